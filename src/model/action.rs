@@ -1,0 +1,146 @@
+//! Something that is about to happen, as a door reports it.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{mask, text};
+use crate::sys;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Door {
+    Kernel,
+    Shim,
+    /// An agent's hook or `check`: a line is judged before any of it runs.
+    Hook,
+}
+
+#[derive(Clone, Debug)]
+pub enum Action {
+    Command(Command),
+    /// A file call, a redirection, or an agent's own file tool.
+    Change(Change),
+    /// Something that a door saw and cannot describe as either of the above.
+    Unknown(Unknown),
+}
+
+#[derive(Clone, Debug)]
+pub struct Unknown {
+    pub kind: &'static super::Kind,
+    /// What it is about, such as a command's text or a host. Grants and retries go by this.
+    pub subject: String,
+    pub why: String,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Command {
+    /// The name that the program is known by, whatever it was called by.
+    pub program: String,
+    /// The file that would run, where the door knows it.
+    pub path: Option<PathBuf>,
+    /// The arguments after the program's name.
+    pub args: Vec<OsString>,
+    pub env: Vec<(OsString, OsString)>,
+    pub cwd: PathBuf,
+    pub input: Input,
+}
+
+#[derive(Clone, Debug, Default)]
+pub enum Input {
+    #[default]
+    Empty,
+    /// Not looked at yet. A tool that needs it sets `Reading::wants_input`, and is asked again.
+    Unread,
+    Spooled(Spool),
+    /// It cannot be known beforehand, such as another command's output in a shell line.
+    Unknown,
+}
+
+/// A private copy of a command's input: the bytes that are judged are the bytes that it gets.
+#[derive(Clone, Debug)]
+pub struct Spool {
+    /// Read it by offset (`FileExt::read_at`); it may be larger than memory.
+    pub file: Arc<File>,
+    pub length: u64,
+    /// The program already has the bytes before this offset. They are context, not effects.
+    pub released: u64,
+    /// False while the writer may still add to it.
+    pub complete: bool,
+}
+
+/// One change to the file system. Paths come from `Command::resolve` or `resolve_through`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Change {
+    /// Without `recursive`, a folder goes only if it is empty.
+    Remove { path: PathBuf, recursive: bool },
+    /// Creates the file if it is missing.
+    Write { path: PathBuf, how: Write, content: Content },
+    /// `to` is the final name, never the folder to move into.
+    Move { from: PathBuf, to: PathBuf },
+    /// A new hard link.
+    Link { from: PathBuf, to: PathBuf },
+    /// A new folder, symbolic link or other node under a free name.
+    Create { path: PathBuf },
+    /// A change of mode or owner.
+    Alter { path: PathBuf },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Write {
+    /// The bytes of this very file are truncated or written over, under all of its names.
+    InPlace,
+    /// Another file takes its name.
+    Replace,
+    Append,
+}
+
+/// What a written file will hold, for the diff.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Content {
+    Unknown,
+    CopyOf(PathBuf),
+    Bytes(Arc<[u8]>),
+    /// Its first so many bytes.
+    Truncated(u64),
+}
+
+impl Command {
+    pub fn var(&self, name: &str) -> Option<&OsStr> {
+        let found = self.env.iter().find(|(key, _)| key == name);
+        found.map(|(_, value)| value.as_os_str())
+    }
+
+    /// The absolute path that an argument names. A last component that is a link stays a link.
+    pub fn resolve(&self, path: impl AsRef<Path>) -> PathBuf {
+        sys::path::resolve(&self.cwd.join(path))
+    }
+
+    /// The absolute path that opening an argument would reach.
+    pub fn resolve_through(&self, path: impl AsRef<Path>) -> PathBuf {
+        sys::path::resolve_through(&self.cwd.join(path))
+    }
+
+    /// The command as a person would type it: quoted, masked and safe to print.
+    pub fn display(&self) -> String {
+        let mut words = vec![text::quote(&self.program)];
+        words.extend(mask::arguments(&self.program, &self.args).iter().map(text::quote));
+        mask::values_of(&self.env, &words.join(" "))
+    }
+}
+
+impl Change {
+    /// The names that it touches.
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        let (first, second) = match self {
+            Self::Move { from, to } | Self::Link { from, to } => (from, Some(to)),
+            Self::Remove { path, .. } | Self::Write { path, .. } | Self::Create { path } | Self::Alter { path } => {
+                (path, None)
+            }
+        };
+        std::iter::once(first).chain(second).map(PathBuf::as_path)
+    }
+}

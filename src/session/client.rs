@@ -1,0 +1,72 @@
+//! The approver's end of the socket.
+
+use std::io::BufReader;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+
+use super::protocol::{self, Call, Message};
+use super::registry;
+use crate::model::{Grant, Request, UsageError};
+use crate::sys::dirs::Dirs;
+use crate::sys::socket;
+
+/// How long a supervisor may take to reply before it counts as stuck.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+pub struct Client(BufReader<UnixStream>);
+
+/// One session's open requests and grants.
+pub struct Snapshot {
+    pub folder: PathBuf,
+    pub requests: Vec<Request>,
+    pub grants: Vec<Grant>,
+}
+
+impl Client {
+    /// Sends one call to the session in this folder.
+    fn open(folder: &Path, call: &Call, patience: Option<Duration>) -> Result<Self> {
+        let stream = socket::connect(&folder.join(registry::APPROVAL_SOCKET)).context("the session has ended")?;
+        socket::peer(&stream).context("the session's socket belongs to another user")?;
+        stream.set_read_timeout(patience)?;
+        protocol::send(&stream, call)?;
+        Ok(Self(BufReader::new(stream)))
+    }
+
+    pub fn subscribe(folder: &Path) -> Result<Self> {
+        Self::open(folder, &Call::Subscribe, None)
+    }
+
+    /// Blocks for the next message. None once the session has ended.
+    pub fn receive(&mut self) -> Result<Option<Message>> {
+        protocol::receive(&mut self.0, u64::MAX)
+    }
+}
+
+/// One call and its reply. A refusal is an error.
+pub fn call(folder: &Path, call: &Call) -> Result<Message> {
+    match Client::open(folder, call, Some(PATIENCE))?.receive().context("the session does not reply")? {
+        Some(Message::Error { error }) => bail!("{error}"),
+        reply => reply.context("the session has ended"),
+    }
+}
+
+/// The state of every session that replies.
+pub fn snapshots(dirs: &Dirs) -> Vec<Snapshot> {
+    let snapshot = |folder: PathBuf| match call(&folder, &Call::List) {
+        Ok(Message::State { requests, grants, .. }) => Some(Snapshot { folder, requests, grants }),
+        _ => None,
+    };
+    registry::sessions(dirs).into_iter().filter_map(snapshot).collect()
+}
+
+/// An open request, and the folder of its session.
+pub fn find(dirs: &Dirs, id: &str) -> Result<(PathBuf, Request)> {
+    let found = snapshots(dirs).into_iter().find_map(|Snapshot { folder, requests, .. }| {
+        requests.into_iter().find(|request| request.id.eq_ignore_ascii_case(id)).map(|request| (folder, request))
+    });
+    let id = crate::model::text::quote(id);
+    found.ok_or_else(|| UsageError(format!("no request {id} is open; `askfirst pending` lists those that are")).into())
+}

@@ -1,0 +1,1 @@
+//! Copying files with their attributes.

@@ -1,0 +1,66 @@
+//! Facts about other processes, from the kernel.
+
+use std::ffi::OsString;
+use std::io;
+
+pub use nix::unistd::Pid;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Process {
+    pub pid: Pid,
+    pub parent: Pid,
+    /// The kernel's short name for it.
+    pub name: String,
+    /// With the pid, tells it from a later process with the same number.
+    pub started: u64,
+    /// It has exited, and only waits for its parent to notice.
+    pub exited: bool,
+}
+
+impl Process {
+    pub fn is_alive(&self) -> bool {
+        Self::of(self.pid).is_ok_and(|now| now.started == self.started && !now.exited)
+    }
+
+    /// The process and those above it, nearest first. An error means that the chain is not known.
+    pub fn lineage(pid: Pid) -> io::Result<Vec<Self>> {
+        let mut chain = vec![Self::of(pid)?];
+        while let Some(parent) = chain.last().map(|last| last.parent).filter(|parent| parent.as_raw() > 0) {
+            match Self::of(parent) {
+                Ok(process) => chain.push(process),
+                // A parent that has just exited has handed its children on.
+                Err(_) if Self::of(chain[chain.len() - 1].pid)?.parent != parent => return Self::lineage(pid),
+                // Hidden, so another user's: no session of ours lies above it.
+                Err(_) => break,
+            }
+        }
+        Ok(chain)
+    }
+
+    #[cfg(target_os = "linux")]
+    pub fn of(pid: Pid) -> io::Result<Self> {
+        let stat = std::fs::read(format!("/proc/{pid}/stat"))?;
+        let stat = String::from_utf8_lossy(&stat);
+        let parsed = || {
+            let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
+            let fields: Vec<&str> = rest.split(' ').collect();
+            Some(Self {
+                pid,
+                parent: Pid::from_raw(fields.get(1)?.parse().ok()?),
+                name: name.to_owned(),
+                started: fields.get(19)?.parse().ok()?,
+                exited: matches!(fields[0], "Z" | "X"),
+            })
+        };
+        parsed().ok_or_else(|| io::ErrorKind::InvalidData.into())
+    }
+}
+
+/// A process's arguments, its name first.
+#[cfg(target_os = "linux")]
+pub fn arguments(pid: Pid) -> io::Result<Vec<OsString>> {
+    use std::os::unix::ffi::OsStringExt;
+    let line = std::fs::read(format!("/proc/{pid}/cmdline"))?;
+    let words = line.strip_suffix(b"\0").unwrap_or(&line).split(|byte| *byte == 0);
+    Ok(words.map(|word| OsString::from_vec(word.to_vec())).collect())
+}

@@ -1,0 +1,204 @@
+//! Reading a command line as `getopt_long` and its relatives do.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+
+pub struct Syntax {
+    /// Separated by white space, as in `f|force r|R|recursive t|target-directory= backup=?`.
+    /// `=` takes a value, and `=?` takes one only if it is attached. An option goes by its last name.
+    pub options: &'static str,
+    /// A long option may be cut to any start that only it has.
+    pub abbreviations: bool,
+    /// `--no-NAME` switches a long option off.
+    pub negations: bool,
+    /// Options may follow operands.
+    pub permute: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Arg {
+    Option(&'static str, Option<OsString>),
+    Negated(&'static str),
+    Operand(OsString),
+    /// The `--` itself.
+    Separator,
+    /// An option that is not listed, is ambiguous or lacks its value.
+    Unknown(OsString),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Args(pub Vec<Arg>);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Value {
+    None,
+    Attached,
+    Required,
+}
+
+struct Spec {
+    names: &'static str,
+    value: Value,
+}
+
+impl Spec {
+    fn name(&self) -> &'static str {
+        self.names.rsplit('|').next().unwrap_or(self.names)
+    }
+
+    fn long_names(&self) -> impl Iterator<Item = &'static [u8]> {
+        self.names.split('|').filter(|name| name.len() > 1).map(str::as_bytes)
+    }
+
+    fn with<'a>(&self, attached: Option<&[u8]>, rest: &mut impl Iterator<Item = &'a OsString>) -> Option<Arg> {
+        let value = match (self.value, attached) {
+            (Value::None, Some(_)) => return None,
+            (Value::Required, None) => Some(rest.next()?.clone()),
+            (_, attached) => attached.map(|value| OsStr::from_bytes(value).to_owned()),
+        };
+        Some(Arg::Option(self.name(), value))
+    }
+}
+
+impl Syntax {
+    pub const fn gnu(options: &'static str) -> Self {
+        Self { options, abbreviations: true, negations: false, permute: true }
+    }
+
+    fn specs(&self) -> impl Iterator<Item = Spec> {
+        self.options.split_ascii_whitespace().map(|word| match word.split_once('=') {
+            None => Spec { names: word, value: Value::None },
+            Some((names, "?")) => Spec { names, value: Value::Attached },
+            Some((names, _)) => Spec { names, value: Value::Required },
+        })
+    }
+
+    /// The option of this name, and whether the name negates it.
+    fn long(&self, name: &[u8]) -> Option<(Spec, bool)> {
+        let positive = name.strip_prefix(b"no-").filter(|_| self.negations);
+        let spellings = || std::iter::once((name, false)).chain(positive.map(|name| (name, true)));
+        let fitting = |fits: fn(&[u8], &[u8]) -> bool| {
+            spellings().flat_map(move |(name, negated)| {
+                let specs = self.specs().filter(move |spec| spec.long_names().any(|long| fits(long, name)));
+                specs.map(move |spec| (spec, negated))
+            })
+        };
+        fitting(|long, name| long == name).next().or_else(|| {
+            let mut starts = fitting(|long, name| long.starts_with(name));
+            starts.next().filter(|_| self.abbreviations && starts.next().is_none())
+        })
+    }
+
+    pub fn parse(&self, words: &[OsString]) -> Args {
+        let mut args = Vec::new();
+        let mut rest = words.iter();
+        while let Some(word) = rest.next() {
+            let unknown = || Arg::Unknown(word.clone());
+            match word.as_bytes() {
+                b"--" => {
+                    args.push(Arg::Separator);
+                    break;
+                }
+                [b'-', b'-', long @ ..] => {
+                    let mut halves = long.splitn(2, |byte| *byte == b'=');
+                    let arg = self.long(halves.next().unwrap_or(long)).and_then(|(spec, negated)| match negated {
+                        true => Some(Arg::Negated(spec.name())),
+                        false => spec.with(halves.next(), &mut rest),
+                    });
+                    args.push(arg.unwrap_or_else(unknown));
+                }
+                [b'-', cluster @ ..] if !cluster.is_empty() => {
+                    for (index, letter) in cluster.iter().enumerate() {
+                        match self.specs().find(|spec| spec.names.split('|').any(|name| name.as_bytes() == [*letter])) {
+                            None => args.push(unknown()),
+                            Some(spec) if spec.value == Value::None => args.push(Arg::Option(spec.name(), None)),
+                            Some(spec) => {
+                                let attached = Some(&cluster[index + 1..]).filter(|value| !value.is_empty());
+                                args.push(spec.with(attached, &mut rest).unwrap_or_else(unknown));
+                                break;
+                            }
+                        }
+                    }
+                }
+                _ => {
+                    args.push(Arg::Operand(word.clone()));
+                    if !self.permute {
+                        break;
+                    }
+                }
+            }
+        }
+        args.extend(rest.cloned().map(Arg::Operand));
+        Args(args)
+    }
+}
+
+impl Args {
+    /// Whether the option is given, and not switched off again after that.
+    pub fn has(&self, name: &str) -> bool {
+        self.last_of(&[name]).is_some()
+    }
+
+    /// Of options that override each other, the one that counts.
+    pub fn last_of(&self, names: &[&str]) -> Option<&'static str> {
+        self.0.iter().fold(None, |last, arg| match arg {
+            Arg::Option(name, _) if names.contains(name) => Some(*name),
+            Arg::Negated(name) if last == Some(*name) => None,
+            _ => last,
+        })
+    }
+
+    pub fn values<'a>(&'a self, wanted: &'a str) -> impl Iterator<Item = &'a OsStr> {
+        self.0.iter().filter_map(move |arg| match arg {
+            Arg::Option(name, value) if *name == wanted => value.as_deref(),
+            _ => None,
+        })
+    }
+
+    /// The option's last value.
+    pub fn value<'a>(&'a self, name: &'a str) -> Option<&'a OsStr> {
+        self.values(name).last()
+    }
+
+    pub fn operands(&self) -> impl Iterator<Item = &OsStr> {
+        self.0.iter().filter_map(|arg| match arg {
+            Arg::Operand(operand) => Some(operand.as_os_str()),
+            _ => None,
+        })
+    }
+
+    pub fn unknown(&self) -> Option<&OsStr> {
+        self.0.iter().find_map(|arg| match arg {
+            Arg::Unknown(word) => Some(word.as_os_str()),
+            _ => None,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SYNTAX: Syntax =
+        Syntax { negations: true, ..Syntax::gnu("f|force format= r|R|recursive t|target= backup=?") };
+
+    fn parse(line: &str) -> Args {
+        SYNTAX.parse(&line.split(' ').map(OsString::from).collect::<Vec<_>>())
+    }
+
+    #[test]
+    fn reads_clusters_abbreviations_and_late_options() {
+        let args = parse("a -Rftx --back b --targ=y -- -r");
+        assert!(args.has("recursive") && args.has("force") && args.has("backup"));
+        assert_eq!(args.values("target").collect::<Vec<_>>(), ["x", "y"]);
+        assert_eq!(args.operands().collect::<Vec<_>>(), ["a", "b", "-r"]);
+    }
+
+    #[test]
+    fn doubt_is_reported() {
+        for line in ["--for", "-z", "-t", "--force=1"] {
+            assert_eq!(parse(line).unknown(), Some(OsStr::new(line)));
+        }
+        assert!(!parse("-f --no-force").has("force"));
+    }
+}

@@ -1,0 +1,14 @@
+//! Files: their standing, the programs that change them, and what a change would cost.
+
+mod commands;
+mod effects;
+pub mod preview;
+pub mod save;
+mod workspace;
+
+pub use effects::{DELETE, KINDS, OVERWRITE, effects};
+pub use workspace::{Globs, Workspace};
+
+use super::Tool;
+
+pub static TOOL: Tool = Tool { programs: commands::PROGRAMS, kinds: KINDS, read: commands::read };

@@ -1,0 +1,19 @@
+//! End-to-end tests of the real binary. One test program, so that it links once.
+
+mod check;
+mod console;
+mod files;
+mod git;
+mod hook;
+mod http;
+mod install;
+mod kernel;
+mod lessons;
+mod log;
+mod policy;
+mod scenarios;
+mod session;
+mod shims;
+mod sql;
+mod support;
+mod undo;
