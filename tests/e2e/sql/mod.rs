@@ -1,1 +1,1 @@
-//! Tests of sql.
+pub mod servers;
