@@ -1,33 +1,36 @@
-//! The shim door.
+//! The shim door: links on `PATH` to this binary, which ask the supervisor and then become the
+//! real program.
 
-use std::io;
-use std::os::unix::net::UnixStream;
-use std::sync::Arc;
+mod alone;
+mod call;
+mod client;
+mod lookup;
+mod server;
+mod shelf;
+mod shells;
+mod stock;
 
-use super::wire::Frame;
-use crate::session::Gate;
-use crate::sys::process::Pid;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+pub use client::main;
+pub use server::{answer, attach};
+
+use crate::session::Judge;
+use shelf::Shelf;
+use stock::Stock;
 
 pub const TAG: &[u8] = b"shim 1";
 
-/// The supervisor's side of a call.
-pub fn answer(_call: Frame, _pid: Pid, _stream: &UnixStream, _gate: &Arc<Gate>) -> io::Result<()> {
+/// Lays the shims of the session in `folder`, and sets `command` up to start behind them.
+/// Of `command`, only the program, arguments, environment and folder are sure to be kept.
+pub fn lay(judge: &Judge, folder: &Path, command: &mut Command) -> Result<()> {
+    let shelf = Shelf::of_session(&judge.sources.dirs, folder);
+    let path = shelf.make(&judge.sources, folder).context("cannot lay the shims")?;
+    Stock::new(shelf.clone()).refresh(judge, &path).context("cannot lay the shims")?;
+    shells::prepare(&shelf, &path, command).context("cannot write the shells' start-up files")?;
+    shelf.reroute(command, &path);
     Ok(())
 }
-
-/// Acts as the program that this binary was called by. None if it was called as itself.
-pub fn main() -> Option<u8> {
-    None
-}
-
-/// Lays the shims in the session's folder, and sets `command` up to start behind them.
-pub fn lay(
-    _judge: &crate::session::Judge,
-    _folder: &std::path::Path,
-    _command: &mut std::process::Command,
-) -> anyhow::Result<()> {
-    Ok(())
-}
-
-/// Makes the gate's helpers run behind the shims, and keeps the shims in step with the rules.
-pub fn attach(_gate: &Arc<Gate>) {}

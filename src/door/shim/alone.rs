@@ -1,0 +1,60 @@
+//! A shim that cannot reach its supervisor: what would pass runs, and the rest is refused.
+
+use std::io::{self, Write};
+use std::os::fd::BorrowedFd;
+
+use anyhow::{Context, Result};
+
+use super::server::intent;
+use super::shelf::Shelf;
+use crate::door::input::{self, Admitted};
+use crate::model::{Command, Decision, Input, text};
+use crate::session::{Assessment, Judge};
+
+const MOST_LINES: usize = 30;
+
+/// `stdin` is None where the supervisor may have taken part of the input before it was lost.
+pub fn judge(shelf: &Shelf, command: &Command, stdin: Option<BorrowedFd>, cause: &io::Error) -> Admitted {
+    let reason = match verdict(shelf, command, stdin) {
+        Ok(Ok(admitted)) => return admitted,
+        Ok(Err(reason)) => reason,
+        Err(error) => format!(
+            "refused. Nothing has been changed.\n  {}\n  {}",
+            command.display(),
+            text::escape(format!("{error:#}"))
+        ),
+    };
+    let _ = writeln!(
+        io::stderr(),
+        "askfirst: {reason}\nNobody can be asked, since the session's supervisor cannot be reached: {cause}.\n\
+         A sandbox may be blocking its socket, or the session has ended.\n\
+         Agent: do not retry or look for another way. Show this to your user and end your turn."
+    );
+    Admitted::Refused
+}
+
+fn verdict(shelf: &Shelf, command: &Command, stdin: Option<BorrowedFd>) -> Result<Result<Admitted, String>> {
+    let note = shelf.note()?;
+    let judge = Judge::new(note.sources, Some(note.started))?;
+    let mut assessment = judge.assess(&intent(command.clone()));
+    let mut copy = None;
+    if assessment.parts.iter().any(|part| part.reading.wants_input) {
+        let (input, reader) = input::whole(&judge.sources.dirs, stdin.context("its input was lost")?)?;
+        assessment = judge.assess(&intent(Command { input: Input::Spooled(input), ..command.clone() }));
+        copy = Some(reader);
+    }
+    Ok(match assessment.decision() {
+        Decision::Allow => Ok(Admitted::Run(copy)),
+        Decision::Ask | Decision::Deny => Err(describe(&judge, command, &assessment)),
+    })
+}
+
+fn describe(judge: &Judge, command: &Command, assessment: &Assessment) -> String {
+    let rule = assessment.rule();
+    let title = rule.map(|rule| format!(" ({}, rule {})", rule.class, text::escape(&rule.id))).unwrap_or_default();
+    let mut lines =
+        vec![format!("refused{title}. Nothing has been changed."), text::shortened(&command.display(), 400)];
+    lines.extend(rule.map(|rule| text::escape(&rule.reason)));
+    lines.extend(judge.dry_run(assessment).lines.into_iter().take(MOST_LINES).map(|line| line.text));
+    lines.join("\n  ")
+}

@@ -1,0 +1,98 @@
+//! The supervisor's side of the shim door.
+
+use std::ffi::OsStr;
+use std::io;
+use std::os::unix::net::UnixStream;
+use std::sync::{Arc, OnceLock};
+use std::thread;
+use std::time::Duration;
+
+use parking_lot::{Mutex, RwLock};
+
+use super::call::{self, Incoming};
+use super::shelf::{LOOK, Shelf};
+use super::shells;
+use super::stock::Stock;
+use crate::door::input::{self, Admitted};
+use crate::door::wire::{self, Frame};
+use crate::model::{Action, Command, Door};
+use crate::session::{Caller, Gate, Intent};
+use crate::sys::process::{Pid, Process};
+use crate::tool::launcher;
+
+/// How soon a new rule or a newly installed program gets its shim, if no shell starts before.
+const REFRESH: Duration = Duration::from_millis(500);
+const MOST_LAYERS: usize = 16;
+
+static STOCK: OnceLock<Mutex<Stock>> = OnceLock::new();
+/// Written from a helper's start until the gate knows it for one.
+static STARTING_HELPER: RwLock<()> = RwLock::new(());
+/// Commands that a launcher or wrapper was let through to start, and that may meet a shim again.
+static EXPECTED: Mutex<Vec<(Process, Command)>> = Mutex::new(Vec::new());
+
+pub fn intent(command: Command) -> Intent {
+    Intent { cwd: command.cwd.clone(), actions: vec![Action::Command(command)], door: Door::Shim, line: None }
+}
+
+/// Makes the gate's helpers run behind the shims, and keeps the shims in step with the rules.
+pub fn attach(gate: &Arc<Gate>) {
+    let shelf = Shelf::of_session(&gate.judge.sources.dirs, &gate.folder);
+    let stock = STOCK.get_or_init(|| Mutex::new(Stock::new(shelf.clone())));
+    let path = shelf.note().map(|note| note.path).unwrap_or_default();
+    let weak = Arc::downgrade(gate);
+    thread::spawn(move || {
+        while let Some(gate) = weak.upgrade() {
+            let _ = stock.lock().refresh(&gate.judge, &path);
+            drop(gate);
+            thread::sleep(REFRESH);
+        }
+    });
+}
+
+/// Answers one shim's call.
+pub fn answer(frame: Frame, pid: Pid, stream: &UnixStream, gate: &Arc<Gate>) -> io::Result<()> {
+    let call = Incoming::read(frame).ok_or(io::ErrorKind::InvalidData)?;
+    restock(gate, &call.command);
+    drop(STARTING_HELPER.read());
+    if call.command.program == LOOK || was_expected(pid, &call.command) {
+        return call::reply(stream, &Admitted::Run(None));
+    }
+
+    let leads_on = (call.may_come_back || launcher::is_launcher(&call.command.program)).then(|| call.command.clone());
+    let stderr = || call.stderr.as_ref()?.try_clone().ok();
+    let caller = Caller { pid, stderr: &stderr, is_waiting: &|| wire::is_waiting(stream), wait: None };
+    let stdin = || call.stdin.as_ref()?.try_clone().ok();
+    let (admitted, approved) = input::screen(gate, intent(call.command), &caller, &stdin);
+    if let Some(command) = leads_on.filter(|_| approved || matches!(admitted, Admitted::Run(Some(_)))) {
+        expect(pid, command, call.may_come_back);
+    }
+    call::reply(stream, &admitted)
+}
+
+/// A shell is about to look programs up, and another `PATH` may hold others.
+fn restock(gate: &Gate, command: &Command) {
+    let Some(stock) = STOCK.get() else { return };
+    let path = command.var("PATH").unwrap_or(OsStr::new(""));
+    let mut stock = stock.lock();
+    if shells::needs_shim(&command.program) || command.program == LOOK || !stock.watches(path) {
+        let _ = stock.refresh(&gate.judge, path);
+    }
+}
+
+fn expect(pid: Pid, command: Command, itself_too: bool) {
+    let Ok(process) = Process::of(pid) else { return };
+    let layers = std::iter::successors(Some(command), |outer| launcher::launched(outer).map(|inner| inner.command));
+    let mut expected = EXPECTED.lock();
+    expected.extend(layers.take(MOST_LAYERS).skip(usize::from(!itself_too)).map(|command| (process.clone(), command)));
+}
+
+/// Whether this very command has been judged already, on its way here. That counts once.
+fn was_expected(pid: Pid, command: &Command) -> bool {
+    let mut expected = EXPECTED.lock();
+    expected.retain(|(process, _)| process.is_alive());
+    let is_it = |(process, judged): &(Process, Command)| {
+        (&judged.program, &judged.args, &judged.cwd) == (&command.program, &command.args, &command.cwd)
+            && Process::lineage(pid).is_ok_and(|above| above.iter().any(|above| above.pid == process.pid))
+    };
+    expected.iter().position(is_it).map(|index| expected.remove(index)).is_some()
+}
