@@ -1,0 +1,116 @@
+//! What each subcommand would do. Those that are not named here pass.
+
+mod checkout;
+mod fetch;
+mod history;
+pub mod nested;
+mod push;
+mod refs;
+mod remove;
+
+use anyhow::Result;
+
+use super::call::{Call, Findings};
+use super::invocation::Invocation;
+use super::{PUSH, REWRITE, SEND, syntax};
+use crate::model::Door;
+use crate::tool::args::{Arg, Args};
+use crate::tool::{Cover, Scene};
+
+/// They change the work tree safely, or their losses are judged here.
+const CHANGE_THE_WORK_TREE: &str = "checkout switch restore reset rm stash merge rebase pull cherry-pick revert am \
+    apply bisect bisect--helper read-tree checkout-index rerere sparse-checkout submodule submodule--helper subtree";
+
+/// Adds what the command would do to `found`, and returns the words that rules see.
+pub fn judge(invocation: &Invocation, scene: &Scene, found: &mut Findings) -> Result<Vec<String>> {
+    let Invocation { setting, name, args: typed, shell } = invocation;
+    let args = syntax::parse(name, typed);
+    let words = syntax::words(name, typed, args.as_ref());
+    let args = args.unwrap_or_else(|| Args(typed.iter().cloned().map(Arg::Operand).collect()));
+    let call = &mut Call { scene, setting, name, typed, args: &args, found };
+    if let Some(text) = shell {
+        nested::alias(call, text)?;
+    } else if !typed.first().is_some_and(|first| first == "--help" || first == "-h") {
+        if CHANGE_THE_WORK_TREE.split(' ').any(|known| known == name) {
+            call.cover(Cover::WorkTree)?;
+        }
+        handler(name).map_or(Ok(()), |handle| handle(call))?;
+    }
+    Ok(words)
+}
+
+/// Whether some further arguments would make the command worth a question.
+pub fn can_lose(invocation: &Invocation) -> bool {
+    let args = syntax::parse(&invocation.name, &invocation.args).unwrap_or_default();
+    let has_any = |options: &[&str]| args.last_of(options).is_some();
+    let has_verb = |verbs: &[&str]| args.operands().next().is_some_and(|verb| verbs.iter().any(|known| verb == *known));
+    match invocation.name.as_str() {
+        "branch" => has_any(&["D", "M", "C", "force"]),
+        "tag" => has_any(&["delete", "force"]),
+        "stash" => has_verb(&["drop", "clear"]),
+        "remote" | "worktree" => has_verb(&["remove", "rm"]),
+        "reflog" => has_verb(&["expire", "delete", "drop"]),
+        "fetch" | "pull" | "switch" | "rm" | "mv" => has_any(&["force", "force-create", "discard-changes"]),
+        "merge" | "rebase" | "cherry-pick" | "revert" | "am" | "apply" | "symbolic-ref" => has_any(&["exec"]),
+        name => invocation.shell.is_some() || handler(name).is_some(),
+    }
+}
+
+fn handler(name: &str) -> Option<fn(&mut Call) -> Result<()>> {
+    Some(match name {
+        "push" | "send-pack" => push::push,
+        "reset" => checkout::reset,
+        "checkout" => checkout::checkout,
+        "switch" => checkout::switch,
+        "restore" => checkout::restore,
+        "read-tree" => checkout::read_tree,
+        "checkout-index" => checkout::checkout_index,
+        "apply" => checkout::apply,
+        "merge" | "cherry-pick" | "revert" | "am" => checkout::merge,
+        "rebase" => nested::rebase,
+        "clean" => remove::clean,
+        "rm" => remove::rm,
+        "mv" => remove::mv,
+        "worktree" => remove::worktree,
+        "branch" => refs::branch,
+        "tag" => refs::tag,
+        "update-ref" => refs::update_ref,
+        "symbolic-ref" => refs::symbolic_ref,
+        "stash" => refs::stash,
+        "remote" => refs::remote,
+        "fetch" | "pull" => fetch::fetch,
+        "reflog" => history::reflog,
+        "gc" | "prune" | "repack" => history::prune,
+        "submodule" | "submodule--helper" => nested::submodule,
+        "bisect" => nested::bisect,
+        "for-each-repo" => nested::for_each_repo,
+        "send-email" | "imap-send" | "http-push" | "subtree" | "svn" | "p4" | "lfs" | "cvsexportcommit"
+        | "filter-branch" | "filter-repo" | "fast-import" => without_dry_run,
+        _ => return None,
+    })
+}
+
+/// Subcommands that are programs of their own, whose work cannot be tried out.
+fn without_dry_run(call: &mut Call) -> Result<()> {
+    let says = |words: &[&str]| call.typed.iter().any(|word| words.iter().any(|known| word == known));
+    let (kind, why) = match call.name {
+        _ if says(&["--dry-run", "--help", "--version", "--analyze", "--dump-aliases"]) => return Ok(()),
+        "send-email" | "imap-send" => (&SEND, "would send patches by mail"),
+        // The kernel door sees the push that it ends in.
+        "subtree" if says(&["push"]) && call.scene.door != Door::Kernel => (&PUSH, "would push a folder's history"),
+        "svn" if says(&["dcommit", "set-tree", "commit-diff", "branch", "tag"]) => {
+            (&PUSH, "would commit to Subversion")
+        }
+        "p4" if says(&["submit"]) => (&PUSH, "would submit to Perforce"),
+        "lfs" if call.verb() == "push" => (&PUSH, "would upload large files"),
+        "cvsexportcommit" if says(&["-c"]) => (&PUSH, "would commit to CVS"),
+        "http-push" => (&PUSH, "would push over WebDAV"),
+        "fast-import" if says(&["--force"]) && call.need_for_loss() == crate::model::Need::Ask => {
+            (&REWRITE, "would overwrite the branches that its input names")
+        }
+        "filter-branch" | "filter-repo" => return history::rewrite(call),
+        _ => return Ok(()),
+    };
+    call.ask(kind, why);
+    Ok(())
+}

@@ -1,0 +1,140 @@
+//! Subcommands that run other commands, or work in other repositories.
+
+use std::ffi::{OsStr, OsString};
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::checkout::head_tree;
+use super::remove::remove_checkout;
+use crate::model::Door;
+use crate::tool::Cover;
+use crate::tool::git::call::Call;
+use crate::tool::git::invocation::Setting;
+use crate::tool::git::loss::discard::Discard;
+use crate::tool::git::loss::status::listed;
+use crate::tool::git::repo::Repo;
+use crate::tool::git::shadow::{Purpose, Shadow};
+use crate::tool::git::shell;
+
+/// git runs shell text at the top of the work tree.
+fn at_top<'a>(call: &Call<'a>) -> Result<Setting<'a>> {
+    let mut setting = call.setting.clone();
+    if call.scene.door != Door::Kernel
+        && let Some(repo) = Repo::open(&setting)?
+    {
+        setting.cwd = repo.top().to_owned();
+        for (name, path) in [("GIT_DIR", &repo.git_dir), ("GIT_WORK_TREE", &setting.cwd.clone())] {
+            if setting.var(name).is_some() {
+                setting.set(name, path);
+            }
+        }
+    }
+    Ok(setting)
+}
+
+pub fn alias(call: &mut Call, text: &str) -> Result<()> {
+    shell::judge(call, &at_top(call)?, text, call.typed)
+}
+
+pub fn rebase(call: &mut Call) -> Result<()> {
+    // Its list of things to do may hold any command.
+    call.found.reading.delegates &= !call.has("interactive") && !call.has("continue") && !call.has("skip");
+    for text in call.args.values("exec") {
+        call.found.before.push("rebase".into());
+        shell::judge(call, &at_top(call)?, &text.to_string_lossy(), &[])?;
+    }
+    super::checkout::merge(call)
+}
+
+pub fn bisect(call: &mut Call) -> Result<()> {
+    match call.typed {
+        [verb, command @ ..] if verb == "run" => {
+            let text = shell_words::join(command.iter().map(|word| word.to_string_lossy()));
+            call.found.before.push("bisect".into());
+            shell::judge(call, &at_top(call)?, &text, &[])
+        }
+        _ => Ok(()),
+    }
+}
+
+pub fn for_each_repo(call: &mut Call) -> Result<()> {
+    let key = call.args.value("config").unwrap_or_default().to_string_lossy();
+    let is_own = |word: &&OsString| {
+        ["--config", "--keep-going", "--", &key].iter().any(|own| word == own)
+            || word.as_encoded_bytes().starts_with(b"--config=")
+    };
+    let arguments: Vec<_> = call.typed.iter().skip_while(is_own).cloned().collect();
+    let config = Repo::config_for(call.setting)?;
+    for folder in config.0.iter().filter(|entry| entry.key.eq_ignore_ascii_case(&key)).map(|entry| entry.text()) {
+        let in_home = folder.strip_prefix("~/").map(|rest| call.scene.workspace.home.join(rest));
+        shell::judge(
+            call,
+            &call.setting.moved_to(in_home.unwrap_or(call.setting.cwd.join(folder))),
+            "git",
+            &arguments,
+        )?;
+    }
+    Ok(())
+}
+
+/// The folders of the submodules that these paths match, or of all.
+pub fn submodules(call: &Call, shadow: &Shadow, paths: &[OsString]) -> Result<Vec<PathBuf>> {
+    if !shadow.repo.top().join(".gitmodules").exists() {
+        return Ok(Vec::new());
+    }
+    let entries = listed(shadow, call.scene.helpers, paths)?;
+    Ok(entries
+        .iter()
+        .filter(|entry| entry.blob.is_submodule())
+        .map(|entry| shadow.repo.top().join(&entry.path))
+        .collect())
+}
+
+fn checked_out(call: &Call, repo: &Repo, paths: &[&OsStr], recursive: bool) -> Result<Vec<Repo>> {
+    let mut paths: Vec<_> = paths.iter().map(OsString::from).collect();
+    let (mut found, mut waiting) = (Vec::new(), vec![repo.clone()]);
+    while let Some(outer) = waiting.pop() {
+        for folder in submodules(call, &*Shadow::new(&outer, Purpose::Reading)?, &std::mem::take(&mut paths))? {
+            let inner = call.repo_at(&folder)?;
+            waiting.extend(inner.clone().filter(|_| recursive));
+            found.extend(inner);
+        }
+    }
+    Ok(found)
+}
+
+pub fn submodule(call: &mut Call) -> Result<()> {
+    let (verb, operands) = (call.verb(), call.operands());
+    call.found.reading.delegates &= verb != "foreach";
+    // `git submodule` is a script, and the kernel door sees the helper that it hands its work to.
+    let is_seen_later = call.scene.door == Door::Kernel && (call.name == "submodule" || verb == "foreach");
+    if is_seen_later || !(verb == "deinit" || verb == "foreach" || (verb == "update" && call.has("force"))) {
+        return Ok(());
+    }
+    let Some(repo) = call.repo()? else { return Ok(()) };
+    let paths = operands.get(1..).filter(|_| verb != "foreach").unwrap_or_default();
+    if verb == "deinit" {
+        call.cover(Cover::Folder)?;
+    }
+    let command = call.typed.iter().skip_while(|word| *word != "foreach").skip(1);
+    let command: Vec<_> = command.skip_while(|word| word.as_encoded_bytes().starts_with(b"-")).cloned().collect();
+    for inner in checked_out(call, &repo, paths, call.has("recursive"))? {
+        match (verb, command.split_first()) {
+            ("foreach", Some((text, arguments))) => {
+                shell::judge(call, &call.setting.moved_to(inner.top().to_owned()), &text.to_string_lossy(), arguments)?;
+            }
+            ("deinit", _) => remove_checkout(call, &inner, call.has("force"))?,
+            ("update", _) => discard_in(call, &inner)?,
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// A forced checkout in a submodule.
+pub fn discard_in(call: &mut Call, repo: &Repo) -> Result<()> {
+    let shadow = Shadow::new(repo, Purpose::Reading)?;
+    let submodules = call.name != "submodule" && call.name != "submodule--helper";
+    Discard { undo_all: false, submodules, ..Discard::everything(head_tree(call, &shadow)?) }.judge(call, &shadow)
+}
