@@ -1,15 +1,37 @@
 //! The rules: loading their layers, and judging an action by them.
 
+mod edit;
+mod index;
+mod judge;
+mod layers;
 pub mod lessons;
+mod matching;
+mod packs;
+mod parse;
+mod pattern;
+mod rule;
+mod targets;
+mod trust;
+mod words;
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::Result;
+use globset::GlobSet;
 
-use crate::model::{Command, Door, Effect, Layer, Need, RuleRef, Verdict};
+use crate::model::{Command, Decision, Door, Effect, Layer, UsageError, text};
 use crate::store::saved::Limits;
 use crate::sys::dirs::Dirs;
 use crate::tool::files::Globs;
+pub use edit::{Appended, append};
+use layers::{Loaded, Watched};
+use packs::Packs;
+pub use rule::Rule;
+use rule::{Document, Listed};
+
+/// The rules file that `init` writes.
+pub const STARTER: &str = include_str!("starter.toml");
 
 /// Where a session's rules come from.
 #[derive(Clone, Debug)]
@@ -51,44 +73,136 @@ pub struct Policy {
     pub globs: Globs,
     /// What a session says at its start, such as that an `allow` waits for trust.
     pub notices: Vec<String>,
+    files: Vec<Loaded>,
+    packs: Packs,
+    watched: Watched,
+}
+
+/// A rule that a person wrote.
+#[derive(Clone, Copy)]
+pub struct Written<'a> {
+    pub rule: &'a Rule,
+    pub layer: Layer,
+    pub path: &'a Path,
+    /// False for an `allow` that waits for trust.
+    pub in_force: bool,
+    /// It has left the file, and applies until that change is trusted.
+    pub is_former: bool,
 }
 
 impl Policy {
     /// A broken file is a `UsageError`.
-    pub fn load(_sources: &Sources) -> Result<Self> {
-        Ok(Self { settings: Settings::default(), globs: Globs::default(), notices: Vec::new() })
+    pub fn load(sources: &Sources) -> Result<Self> {
+        Self::after(None, sources)
     }
 
     /// Whether a rules file or the trust in one has changed since loading. A few `stat` calls.
     pub fn is_stale(&self) -> bool {
-        false
+        self.watched.has_changed()
     }
 
     /// The policy for a running session after a change: tighter at once, looser only once trusted.
     pub fn reload(&self, sources: &Sources) -> Result<Self> {
-        Self::load(sources)
+        Self::after(Some(&self.files), sources)
+    }
+
+    /// The policy as it would be with one more trusted rule in the project file.
+    pub fn with_rule(sources: &Sources, rule: &str) -> Result<Self> {
+        let mut files = sources.load(None, &mut Watched::default())?;
+        files.push(Loaded::new(sources.parse_project(&sources.project_file(), rule)?, Layer::Project, true, false));
+        Self::of(files, Watched::default(), sources)
+    }
+
+    fn after(earlier: Option<&[Loaded]>, sources: &Sources) -> Result<Self> {
+        let mut watched = Watched::default();
+        Self::of(sources.load(earlier, &mut watched)?, watched, sources)
+    }
+
+    fn of(files: Vec<Loaded>, watched: Watched, sources: &Sources) -> Result<Self> {
+        let documents = || files.iter().map(|file| &*file.document);
+        let loosening = files.iter().filter(|file| file.may_loosen);
+        let guards_paths = |rule: &Rule| rule.action != Decision::Allow && !rule.when.paths.is_empty();
+        let named = documents().map(|document| document.path.clone()).chain(sources.constraints_files());
+        let mut rules_files: Vec<_> = named.flat_map(|path| [crate::sys::path::resolve_through(&path), path]).collect();
+        rules_files.sort();
+        rules_files.dedup();
+        let globs = Globs {
+            protect: glob_set(documents().flat_map(|document| &document.protect))?,
+            disposable: glob_set(loosening.flat_map(|file| &file.document.disposable))?,
+            rules_files,
+            paths_matter: documents().flat_map(|document| &document.rules).any(guards_paths),
+        };
+        let (settings, packs) = (Settings::of(documents()), Packs::new(sources.place(&sources.project, false)));
+        let mut policy = Self { settings, globs, notices: Vec::new(), files, packs, watched };
+        policy.notices.extend(policy.waiting_for_trust());
+        Ok(policy)
+    }
+
+    fn waiting_for_trust(&self) -> Option<String> {
+        let file = self.files.iter().find(|file| file.layer == Layer::Project && !file.may_run && !file.is_former)?;
+        let loosens = |rule: &Rule| rule.action == Decision::Allow || rule.verify.len() + rule.preview.len() > 0;
+        let what = if self.files.iter().any(|file| file.is_former) {
+            "has changed; what the change loosens waits"
+        } else if !file.document.disposable.is_empty() || file.document.rules.iter().any(loosens) {
+            "is not trusted; its allow, disposable, verify and preview wait"
+        } else {
+            return None;
+        };
+        Some(format!("{} {what} for `askfirst rules trust`", text::escape(&file.document.path)))
     }
 
     /// Whether any rule could match a command of this program. Asked at every exec.
-    pub fn concerns(&self, _program: &str) -> bool {
-        false
+    pub fn concerns(&self, program: &str) -> bool {
+        let names_it = |file: &Loaded| file.index.for_program(&file.document.rules, program).next().is_some();
+        self.packs.knows(program) || self.files.iter().any(names_it)
     }
 
     /// The names and globs of the programs that rules name.
     pub fn programs(&self) -> Vec<String> {
-        Vec::new()
+        let written = self.files.iter().flat_map(|file| &file.document.rules).flat_map(|rule| &rule.when.program);
+        let mut names: Vec<_> = written.map(|name| &*name.text).chain(self.packs.names()).map(str::to_owned).collect();
+        names.sort();
+        names.dedup();
+        names
     }
 
-    /// The one place where a verdict is made.
-    pub fn judge(&self, case: Case) -> Verdict {
-        let strictest = case.effects.iter().max_by_key(|effect| effect.need).filter(|effect| effect.need >= Need::Save);
-        let rule = strictest.map(|Effect { kind, .. }| RuleRef {
-            id: kind.id.into(),
-            layer: Layer::BuiltIn,
-            class: kind.class,
-            reason: kind.reason.into(),
+    /// The rules of the constraints and project layers, each once.
+    pub fn written(&self) -> impl Iterator<Item = Written<'_>> {
+        let all = self.files.iter().flat_map(|file| {
+            file.document.rules.iter().map(move |rule| Written {
+                rule,
+                layer: file.layer,
+                path: &file.document.path,
+                in_force: file.may_loosen || rule.action != Decision::Allow,
+                is_former: file.is_former,
+            })
         });
-        Verdict { rule, needs: case.effects.iter().map(|effect| effect.need).collect(), ..Verdict::default() }
+        let mut seen = rustc_hash::FxHashSet::default();
+        all.filter(move |it| {
+            let is_new = seen.insert((it.rule.action as u8, it.rule.describe(), &it.rule.verify));
+            !it.is_former || is_new && it.in_force
+        })
+    }
+}
+
+fn glob_set<'a>(listed: impl Iterator<Item = &'a Listed>) -> Result<GlobSet> {
+    let globs: Result<Vec<_>, _> = listed.flat_map(|listed| &listed.patterns).map(|path| path.globs()).collect();
+    let set = globs.and_then(|globs| GlobSet::new(globs.iter().flatten().collect::<Vec<_>>()).map_err(|it| it.to_string()));
+    Ok(set.map_err(|why| UsageError(format!("cannot use the `protect` and `disposable` globs: {why}")))?)
+}
+
+impl Settings {
+    /// Later files override earlier ones, but none can take back `require_kernel`.
+    fn of<'a>(documents: impl Iterator<Item = &'a Document>) -> Self {
+        documents.fold(Self::default(), |so_far, file| Self {
+            require_kernel: so_far.require_kernel || file.require_kernel,
+            notify: file.notify.clone().or(so_far.notify),
+            console_pane: file.console_pane.unwrap_or(so_far.console_pane),
+            undo: Limits {
+                bytes: file.undo_megabytes.map_or(so_far.undo.bytes, |size| u64::from(size) * 1_000_000),
+                age: file.undo_days.map_or(so_far.undo.age, |days| Duration::from_hours(u64::from(days) * 24)),
+            },
+        })
     }
 }
 

@@ -1,0 +1,188 @@
+//! Globs and regexes that are checked when they are read, and compiled only when they are needed.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use globset::{Glob, GlobBuilder, GlobSet};
+use regex::Regex;
+
+use crate::sys::path::{below, resolve, walk, within};
+
+/// Which way doubt goes. What tightens is read widely, and what loosens narrowly.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Bias {
+    Wide,
+    Narrow,
+}
+
+impl Bias {
+    pub fn opposite(self) -> Self {
+        match self {
+            Self::Wide => Self::Narrow,
+            Self::Narrow => Self::Wide,
+        }
+    }
+
+    /// Whether a test holds of several candidates: of any if wide, of all (and one at least) if narrow.
+    pub fn over<T>(self, candidates: impl IntoIterator<Item = T>, test: impl FnMut(T) -> bool) -> bool {
+        let mut candidates = candidates.into_iter().peekable();
+        match self {
+            Self::Wide => candidates.any(test),
+            Self::Narrow => candidates.peek().is_some() && candidates.all(test),
+        }
+    }
+}
+
+const SPECIAL: [char; 7] = ['*', '?', '[', ']', '{', '}', '\\'];
+
+#[derive(Debug)]
+pub struct Pattern {
+    pub text: String,
+    /// None for plain text.
+    wild: Option<Box<Wild>>,
+}
+
+#[derive(Debug)]
+struct Wild {
+    /// The lengths of the plain text at either end, which rules out most subjects.
+    head: usize,
+    tail: usize,
+    /// None where the ends say everything.
+    glob: Option<Glob>,
+    compiled: OnceLock<Option<GlobSet>>,
+}
+
+fn glob(text: &str, is_path: bool) -> Result<Glob, String> {
+    let built = GlobBuilder::new(text).literal_separator(is_path).empty_alternates(true).build();
+    built.map_err(|error| format!("this is not a glob: {}", error.kind()))
+}
+
+impl Pattern {
+    pub fn new(text: &str) -> Result<Self, String> {
+        Self::build(text, false)
+    }
+
+    fn build(text: &str, is_path: bool) -> Result<Self, String> {
+        let (Some(head), Some(last)) = (text.find(SPECIAL), text.rfind(SPECIAL)) else {
+            return Ok(Self { text: text.to_owned(), wild: None });
+        };
+        let is_one_star = !is_path && &text[head..=last] == "*";
+        let glob = (!is_one_star).then(|| glob(text, is_path)).transpose()?;
+        // `**/` may stand for nothing, its slash included.
+        let tail = text[last + 1..].trim_start_matches('/').len();
+        Ok(Self { text: text.to_owned(), wild: Some(Box::new(Wild { head, tail, glob, compiled: OnceLock::new() })) })
+    }
+
+    pub fn is_plain(&self) -> bool {
+        self.wild.is_none()
+    }
+
+    pub fn matches(&self, subject: impl AsRef<[u8]>, bias: Bias) -> bool {
+        let (subject, text) = (subject.as_ref(), self.text.as_bytes());
+        let Some(wild) = &self.wild else { return subject == text };
+        let rest = subject.strip_prefix(&text[..wild.head]);
+        rest.is_some_and(|rest| rest.ends_with(&text[text.len() - wild.tail..]))
+            && wild.glob.as_ref().is_none_or(|glob| match wild.compiled.get_or_init(|| GlobSet::new([glob]).ok()) {
+                Some(compiled) => compiled.is_match(OsStr::from_bytes(subject)),
+                None => bias == Bias::Wide,
+            })
+    }
+}
+
+pub fn any_matches(patterns: &[Pattern], subject: impl AsRef<[u8]>, bias: Bias) -> bool {
+    patterns.iter().any(|pattern| pattern.matches(subject.as_ref(), bias))
+}
+
+#[derive(Debug)]
+pub struct Expression {
+    text: String,
+    compiled: OnceLock<Option<Regex>>,
+}
+
+impl Expression {
+    pub fn new(text: &str) -> Result<Self, String> {
+        match Regex::new(text) {
+            Ok(_) => Ok(Self { text: text.to_owned(), compiled: OnceLock::new() }),
+            Err(error) => {
+                let cause = error.to_string();
+                let cause = cause.lines().last().unwrap_or_default().trim_start_matches("error: ");
+                Err(format!("this is not a regex: {cause}"))
+            }
+        }
+    }
+
+    pub fn matches(&self, subject: &str, bias: Bias) -> bool {
+        let compiled = self.compiled.get_or_init(|| Regex::new(&self.text).ok());
+        compiled.as_ref().map_or(bias == Bias::Wide, |regex| regex.is_match(subject))
+    }
+}
+
+/// What the paths in a rules file start from. Both folders are resolved.
+#[derive(Clone, Debug)]
+pub struct Place {
+    pub root: PathBuf,
+    pub home: PathBuf,
+    /// The file belongs to no one project, so what it guards by name it guards everywhere.
+    pub is_global: bool,
+}
+
+/// Paths in a folder. Whatever it matches, it matches all that is below as well.
+#[derive(Debug)]
+pub struct PathPattern {
+    pub folder: PathBuf,
+    rest: Option<Pattern>,
+}
+
+impl PathPattern {
+    /// One pattern, and a second where links lead somewhere else.
+    pub fn new(text: &str, place: &Place, bias: Bias) -> Result<Vec<Self>, String> {
+        let name = text.trim_end_matches('/');
+        let is_bare = !name.contains('/') && !matches!(name, "" | "." | ".." | "~");
+        let floats = is_bare && (bias == Bias::Wide || name.starts_with('*'));
+        let text = if floats && name != "**" { format!("**/{name}") } else { text.to_owned() };
+        let in_home = ["~", "$HOME"].iter().find_map(|home| below(Path::new(&text), Path::new(home)));
+        let (start, relative) = match in_home.and_then(|rest| str::from_utf8(rest).ok()) {
+            Some(rest) => (place.home.as_path(), rest),
+            None if text.starts_with('/') => (Path::new("/"), &*text),
+            None if text.starts_with("**/") && place.is_global && bias == Bias::Wide => (Path::new("/"), &*text),
+            None => (place.root.as_path(), &*text),
+        };
+        let mut parts: Vec<&str> = relative.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
+        while parts.pop_if(|last| *last == "**").is_some() {}
+        let (plain, wild) = parts.split_at(parts.iter().take_while(|part| !part.contains(SPECIAL)).count());
+        let named = start.join(plain.join("/"));
+        let mut folders = vec![walk(&named, |_| None)];
+        let followed = match bias {
+            Bias::Wide => walk(&named, |link| (!within(start, link)).then(|| fs::read_link(link).ok()).flatten()),
+            // A link that anyone could plant in the project must not carry an `allow` out of it.
+            Bias::Narrow if within(&folders[0], &place.root) => folders[0].clone(),
+            Bias::Narrow => resolve(&folders[0]),
+        };
+        folders.extend((followed != folders[0]).then_some(followed));
+        let rest = || (!wild.is_empty()).then(|| Pattern::build(&wild.join("/"), true)).transpose();
+        folders.into_iter().map(|folder| Ok(Self { folder, rest: rest()? })).collect()
+    }
+
+    pub fn matches(&self, path: &Path, bias: Bias) -> bool {
+        let Some(inside) = below(path, &self.folder) else { return false };
+        self.rest.as_ref().is_none_or(|rest| {
+            let mut ends = memchr::memchr_iter(b'/', inside).chain([inside.len()]);
+            !inside.is_empty() && ends.any(|end| rest.matches(&inside[..end], bias))
+        })
+    }
+
+    /// The same as absolute globs.
+    pub fn globs(&self) -> Result<[Glob; 2], String> {
+        let mut text = String::new();
+        for chunk in self.folder.as_os_str().as_bytes().utf8_chunks() {
+            text += &globset::escape(chunk.valid()).replace('\\', r"\\");
+            text += &"?".repeat(chunk.invalid().len());
+        }
+        let text = text.trim_end_matches('/');
+        let text = self.rest.as_ref().map_or_else(|| text.to_owned(), |rest| format!("{text}/{}", rest.text));
+        Ok([glob(&text, true)?, glob(&format!("{text}/**"), true)?])
+    }
+}

@@ -1,0 +1,103 @@
+//! What a rules file holds, once it has been checked.
+
+use std::path::PathBuf;
+
+use jiff::civil::Date;
+
+use super::pattern::{Bias, Expression, PathPattern, Pattern};
+use super::words::{FlagPattern, Program, Sequence};
+use crate::model::{Class, Decision, Door};
+
+#[derive(Debug, Default)]
+pub struct Document {
+    pub path: PathBuf,
+    pub text: String,
+    pub rules: Vec<Rule>,
+    pub programs: Vec<Program>,
+    pub protect: Vec<Listed>,
+    pub disposable: Vec<Listed>,
+    pub require_kernel: bool,
+    pub notify: Option<Vec<String>>,
+    pub console_pane: Option<bool>,
+    pub undo_megabytes: Option<u32>,
+    pub undo_days: Option<u32>,
+}
+
+/// An entry of `protect` or `disposable`.
+#[derive(Debug)]
+pub struct Listed {
+    pub text: String,
+    pub patterns: Vec<PathPattern>,
+}
+
+#[derive(Debug)]
+pub struct Rule {
+    pub id: String,
+    pub action: Decision,
+    pub class: Option<Class>,
+    pub reason: String,
+    pub line: usize,
+    pub last_verified: Option<Date>,
+    pub verify: Vec<String>,
+    pub preview: Vec<String>,
+    pub matching: Vec<String>,
+    pub skipping: Vec<String>,
+    pub(super) when: Conditions,
+    pub(super) except: Vec<Conditions>,
+    /// The conditions and exceptions as they were written.
+    pub(super) written: String,
+}
+
+/// All that are not empty must hold. Within one, any entry will do.
+#[derive(Debug, Default)]
+pub struct Conditions {
+    pub program: Vec<Pattern>,
+    pub args: Option<Sequence>,
+    /// The options among `args`, all of which must be given.
+    pub args_flags: Vec<FlagPattern>,
+    pub subcommands: Vec<Sequence>,
+    pub flags: Vec<FlagPattern>,
+    pub regex: Vec<Expression>,
+    pub env: Vec<(String, Vec<Pattern>)>,
+    pub targets: Vec<(String, Vec<Pattern>)>,
+    pub doors: Vec<Door>,
+    pub effects: Vec<Pattern>,
+    pub paths: Vec<PathPattern>,
+    pub hosts: Vec<Pattern>,
+    pub methods: Vec<Pattern>,
+    pub branches: Vec<Pattern>,
+    pub databases: Vec<Pattern>,
+    /// `databases` again, for those that are files.
+    pub database_files: Vec<PathPattern>,
+    pub sql: Vec<Pattern>,
+    pub tables: Vec<Pattern>,
+}
+
+impl Conditions {
+    /// Whether no file call can meet them.
+    pub fn need_command(&self) -> bool {
+        let lists = [self.program.len(), self.subcommands.len(), self.flags.len(), self.regex.len()];
+        self.args.is_some() || lists.iter().sum::<usize>() + self.env.len() + self.targets.len() > 0
+    }
+
+    pub fn need_effect(&self) -> bool {
+        self.need_other_than_file() || !self.paths.is_empty() || !self.effects.is_empty()
+    }
+
+    pub fn need_other_than_file(&self) -> bool {
+        [&self.hosts, &self.methods, &self.branches, &self.databases, &self.sql, &self.tables]
+            .iter()
+            .any(|list| !list.is_empty())
+    }
+}
+
+pub fn bias_of(action: Decision) -> Bias {
+    if action == Decision::Allow { Bias::Narrow } else { Bias::Wide }
+}
+
+impl Rule {
+    /// Its conditions on one line, as they were written.
+    pub fn describe(&self) -> String {
+        crate::model::text::escape(self.written.split_whitespace().collect::<Vec<_>>().join(" "))
+    }
+}

@@ -1,0 +1,227 @@
+//! Programs whose job is to run another: `env`, `sudo`, `npx`, `python -m` and their kin.
+
+mod table;
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use rustc_hash::FxHashSet;
+
+use super::args::{Arg, Syntax};
+use crate::model::Command;
+use crate::sys::status::Status;
+use table::{LAUNCHERS, Launcher, Names, PROGRAM_OF};
+
+const LARGEST_SETTINGS_FILE: u64 = 1 << 20;
+
+pub struct Launched {
+    pub command: Command,
+    /// It starts by an exec of its own, which the kernel door sees.
+    pub by_exec: bool,
+}
+
+/// The launchers' names, without versions.
+pub fn programs() -> impl Iterator<Item = &'static str> {
+    LAUNCHERS.iter().flat_map(|launcher| launcher.programs.split(' '))
+}
+
+/// Whether `launched` can have an answer for this program.
+pub fn is_launcher(program: &str) -> bool {
+    static ALL: LazyLock<FxHashSet<&str>> = LazyLock::new(|| programs().collect());
+    names(program).any(|name| ALL.contains(name))
+}
+
+/// A program's name and its more general ones: `python3.11`, `python3`, `python`.
+pub fn names(program: &str) -> impl Iterator<Item = &str> {
+    let family = program.trim_end_matches(|it: char| it.is_ascii_digit() || it == '.');
+    let is_versioned = family != program && ["python", "pypy", "pip", "php", "ruby", "node"].contains(&family);
+    let major = program.split_once('.').map(|(major, _)| major).filter(|_| is_versioned);
+    let is_loader = (program.starts_with("ld-") || program.starts_with("ld64.")) && program.contains(".so");
+    [Some(program), major, is_versioned.then_some(family), is_loader.then_some("ld.so")].into_iter().flatten()
+}
+
+/// The program that a package (`prisma@5`, `twine==6`) or a module stands for.
+pub fn known_as(package: &str) -> &str {
+    let version = package.char_indices().skip(1).find(|(_, it)| "@=<>~![".contains(*it));
+    let name = version.map_or(package, |(at, _)| &package[..at]).trim_end_matches(".__main__");
+    let renamed = PROGRAM_OF.iter().find(|(known, _)| *known == name);
+    renamed.map_or_else(|| last_part(name), |(_, program)| program)
+}
+
+fn last_part(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+/// The program that a script is. An npm package's entry point goes by the package's name.
+fn script_name(path: &str) -> &str {
+    let Some((_, inside)) = path.rsplit_once("node_modules/") else { return known_as(last_part(path)) };
+    let stem = last_part(path).split('.').next().unwrap_or(path).trim_end_matches("-cli");
+    let package_end = inside.match_indices('/').nth(usize::from(inside.starts_with('@')));
+    match package_end.filter(|_| ["index", "cli", "bin", "main", "run", "vc"].contains(&stem)) {
+        Some((end, _)) => known_as(&inside[..end]),
+        None => stem,
+    }
+}
+
+/// The command that this one runs, one layer down.
+pub fn launched(command: &Command) -> Option<Launched> {
+    let is_it = |launcher: &&Launcher| launcher.programs.split(' ').any(|it| names(&command.program).any(|name| name == it));
+    let (launcher, (options, words)) =
+        LAUNCHERS.iter().filter(is_it).find_map(|launcher| Some((launcher, launcher.read(&command.args)?)))?;
+    Some(Launched { command: launcher.start(command, options, words)?, by_exec: launcher.by_exec })
+}
+
+/// A command, and each that it goes on to launch.
+pub fn layers(command: Command) -> impl Iterator<Item = Command> {
+    std::iter::successors(Some(command), |command| Some(launched(command)?.command)).take(64)
+}
+
+type Options = Vec<(&'static str, Option<OsString>)>;
+
+impl Launcher {
+    /// Moves the options at the start of `words` to `options`.
+    fn take_options(&self, words: &mut Vec<OsString>, options: &mut Options) {
+        let abbreviations = self.names == Names::Program && self.verbs.is_empty();
+        let syntax = Syntax { options: self.options, abbreviations, negations: false, permute: false };
+        // What follows `-m MODULE` or `-S WORDS` is no longer the launcher's.
+        let is_last = |arg: &Arg| matches!(arg, Arg::Option("module" | "split", Some(_)));
+        let mut parsed = syntax.parse(words).0;
+        let mut rest = Vec::new();
+        if parsed.iter().any(is_last) {
+            let end = (1..=words.len()).find(|end| syntax.parse(&words[..*end]).0.iter().any(is_last));
+            rest = words.split_off(end.unwrap_or(words.len()));
+            parsed = syntax.parse(words).0;
+        }
+        words.clear();
+        for arg in parsed {
+            match arg {
+                Arg::Option(name, value) => options.push((name, value)),
+                Arg::Operand(word) => words.push(word),
+                _ => {}
+            }
+        }
+        words.extend(rest);
+    }
+
+    /// The launcher's options and the words after them, if the subcommand is this one.
+    fn read(&self, args: &[OsString]) -> Option<(Options, Vec<OsString>)> {
+        let (mut options, mut words) = (Vec::new(), args.to_vec());
+        self.take_options(&mut words, &mut options);
+        let skipped = std::iter::repeat_n(None, self.skip);
+        for verb in self.verbs.split_whitespace().map(Some).chain(skipped) {
+            words.first().filter(|word| verb.is_none_or(|verb| verb.split('|').any(|verb| *word == verb)))?;
+            words.remove(0);
+            self.take_options(&mut words, &mut options);
+        }
+        Some((options, words))
+    }
+
+    fn start(&self, outer: &Command, options: Options, mut words: Vec<OsString>) -> Option<Command> {
+        let mut inner = Command { path: None, args: Vec::new(), ..outer.clone() };
+        let mut names = self.names;
+        if names == Names::Guest {
+            // Neither this machine's variables nor its settings files say what the guest acts on.
+            (inner.env, inner.cwd) = (Vec::new(), "/dev/null".into());
+        }
+        let mut env_files = Vec::new();
+        for option in options {
+            match option {
+                ("help", _) => return None,
+                ("clear", _) => inner.env.clear(),
+                ("unset", Some(name)) => inner.env.retain(|(key, _)| *key != name),
+                ("set", Some(assignment)) => drop(assign(&mut inner, &assignment)),
+                ("chdir", Some(folder)) => inner.cwd = outer.resolve_through(folder),
+                ("env-file" | "env-file-if-exists", Some(file)) => env_files.push(file),
+                ("split", Some(text)) => {
+                    let split = shell_words::split(&text.to_string_lossy().replace(r"\_", " ")).ok()?;
+                    let args = split.into_iter().map(OsString::from).chain(words).collect();
+                    return Some(Command { args, ..inner });
+                }
+                ("shell", line) => {
+                    words = vec!["sh".into(), "-c".into(), line.unwrap_or_else(|| words.join(OsStr::new(" ")))];
+                    names = Names::Program;
+                }
+                ("module", module) => {
+                    words.splice(..0, module);
+                    names = Names::Package;
+                }
+                _ => {}
+            }
+        }
+        if env_files.is_empty() && outer.program.starts_with("dotenv") {
+            env_files.push(".env".into());
+        }
+        env_files.iter().for_each(|file| load_env(&mut inner, Path::new(file)));
+        let mut words = words.into_iter().peekable();
+        if self.assigns && words.next_if(|word| word == "-").is_some() {
+            inner.env.clear();
+        }
+        while words.next_if(|word| self.assigns && assign(&mut inner, word)).is_some() {}
+
+        let first = words.next()?;
+        let word = first.to_string_lossy();
+        let is_path = word.contains('/') && !word.starts_with('@');
+        inner.program = match names {
+            Names::Script => script_name(&word),
+            Names::Package | Names::Dependency if !is_path => known_as(&word),
+            _ => last_part(&word),
+        }
+        .to_owned();
+        // `yarn unlink`, a script called `git` and a container's `rm` are not what the tools know.
+        let is_foreign = matches!(names, Names::Dependency | Names::Script | Names::Guest);
+        if inner.program.is_empty() || word == "-" || is_foreign && super::find(&inner.program).is_some() {
+            return None;
+        }
+        inner.path = match names {
+            Names::Guest => None,
+            _ if is_path || names == Names::Script => Some(inner.resolve(&first)),
+            Names::Package | Names::Dependency => {
+                let installed = |folder: &Path| folder.join("node_modules/.bin").join(&inner.program);
+                inner.cwd.ancestors().map(installed).find(|path| path.exists())
+            }
+            _ => None,
+        };
+        inner.args = words.collect();
+        // npm takes the first `--` for itself, wherever it stands.
+        if let Some(at) = inner.args.iter().position(|word| word == "--").filter(|_| outer.program == "npm") {
+            inner.args.remove(at);
+        }
+        Some(inner)
+    }
+}
+
+/// Carries out `NAME=value`. False if the word is not of that form.
+fn assign(command: &mut Command, word: &OsStr) -> bool {
+    let Some(at) = word.as_bytes().iter().position(|byte| *byte == b'=') else { return false };
+    let (name, value) = (OsStr::from_bytes(&word.as_bytes()[..at]), OsStr::from_bytes(&word.as_bytes()[at + 1..]));
+    command.env.retain(|(key, _)| key != name);
+    command.env.push((name.to_owned(), value.to_owned()));
+    true
+}
+
+/// Adds the variables of a dotenv file that are not set yet.
+fn load_env(command: &mut Command, file: &Path) {
+    for (name, value) in settings(&command.cwd.join(file)).into_iter().rev() {
+        if command.var(&name).is_none() {
+            command.env.push((name.into(), value.into()));
+        }
+    }
+}
+
+/// The text of a program's settings file, if it is a small regular file.
+pub fn settings_text(file: &Path) -> Option<String> {
+    Status::through(file).ok().filter(|status| status.is_file() && status.size <= LARGEST_SETTINGS_FILE)?;
+    Some(std::fs::read_to_string(file).ok()?.trim_start_matches('\u{feff}').to_owned())
+}
+
+/// The `name = value` and `name: value` lines of a dotenv, INI, TOML or YAML file.
+pub fn settings(file: &Path) -> Vec<(String, String)> {
+    let setting = |line: &str| {
+        let (name, value) = line.trim_start().trim_start_matches("export ").split_once(['=', ':'])?;
+        let value = value.split(" #").next()?.trim().trim_matches(['"', '\'']);
+        (!name.starts_with('#')).then(|| (name.trim().to_owned(), value.to_owned()))
+    };
+    settings_text(file).unwrap_or_default().lines().filter_map(setting).collect()
+}
