@@ -19,7 +19,13 @@ pub struct Appended {
 pub fn append(sources: &Sources, rule: &str) -> Result<Appended> {
     let path = sources.project_file();
     let old = trust::read(&path)?.unwrap_or_default();
-    let gap = if old.is_empty() { "" } else if old.ends_with('\n') { "\n" } else { "\n\n" };
+    let gap = if old.is_empty() {
+        ""
+    } else if old.ends_with('\n') {
+        "\n"
+    } else {
+        "\n\n"
+    };
     let new = old.clone() + &with_line_ends_of(&old, &format!("{gap}{}\n", rule.trim()));
     sources.parse_project(&path, &new)?;
     let trusted = rewrite(sources, &path, &old, &new)?;

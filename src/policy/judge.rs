@@ -39,7 +39,8 @@ fn described<'a>(document: &'a Document, program: &str) -> Option<&'a Program> {
 
 /// The first rule of a pack that asks about a command.
 fn built_in<'a>(pack: &'a Document, view: &View, door: Door) -> Option<&'a Rule> {
-    let matches = |rule: &&Rule| Candidate::new(rule, Some(view), door).is_some_and(|it| it.matches_arguments(view, None));
+    let matches =
+        |rule: &&Rule| Candidate::new(rule, Some(view), door).is_some_and(|it| it.matches_arguments(view, None));
     pack.rules.iter().filter(|_| !view.is_harmless()).find(matches)
 }
 
@@ -70,7 +71,8 @@ impl Policy {
     ) {
         let program = case.command.map(|command| command.program.as_str());
         let asking = view.and_then(|view| built_in(self.packs.of(program?)?, view, case.door));
-        let by_arguments = asking.is_some() || case.effects.is_empty() && program.is_some_and(|it| tool::find(it).is_none());
+        let by_arguments =
+            asking.is_some() || case.effects.is_empty() && program.is_some_and(|it| tool::find(it).is_none());
         let only_files = !by_arguments && case.effects.iter().all(|effect| effect.file().is_some());
         let shortlist = |file: &'a Loaded| {
             let (rules, index) = (&file.document.rules, &file.index);
@@ -78,17 +80,21 @@ impl Policy {
             let of_program = program.into_iter().flat_map(|program| index.for_program(rules, program));
             let of_paths = asking.iter().flat_map(|_| index.for_any_path());
             let positions = of_program.chain(index.for_effects(only_files)).chain(of_paths);
-            let candidates = positions.filter_map(|at| Candidate::new(&rules[at], own_view.as_ref().or(view), case.door));
+            let candidates =
+                positions.filter_map(|at| Candidate::new(&rules[at], own_view.as_ref().or(view), case.door));
             Shortlist { file, candidates: candidates.collect(), own_view, by_path: FxHashMap::default() }
         };
-        let mut shortlists: Vec<Shortlist> = self.files.iter().filter(|it| !it.document.rules.is_empty()).map(shortlist).collect();
+        let mut shortlists: Vec<Shortlist> =
+            self.files.iter().filter(|it| !it.document.rules.is_empty()).map(shortlist).collect();
 
         let mut hits = Vec::new();
         for effect in case.effects {
             hits.clear();
             for Shortlist { file, own_view, candidates, by_path } in &mut shortlists {
                 let mut try_rule = |candidate: &Candidate<'a>| {
-                    hits.extend(candidate.matches_effect(effect, case.effects).then_some(Hit { rule: candidate.rule, file }));
+                    hits.extend(
+                        candidate.matches_effect(effect, case.effects).then_some(Hit { rule: candidate.rule, file }),
+                    );
                 };
                 candidates.iter().for_each(&mut try_rule);
                 for at in path_of(effect).into_iter().flat_map(|path| file.index.for_path(path)) {
@@ -121,7 +127,7 @@ impl Policy {
         let typed = case.command.map(|command| Typed::new(command, case.words));
         let view = typed.as_ref().map(|typed| self.view(typed));
         let mut verdict = Verdict { needs: Vec::with_capacity(case.effects.len()), ..Verdict::default() };
-        let mut strictest = None;
+        let mut strictest: Option<((Need, Option<bool>), Subject, Option<Hit>)> = None;
         let mut asking: Vec<Hit> = Vec::new();
         let mut pack_rule = None;
         self.survey(case, view.as_ref(), |subject, hits| {
@@ -162,9 +168,17 @@ impl Policy {
     }
 
     /// Adds what the question needs: the commands that verify and preview, and the real target.
-    fn add_helpers(&self, verdict: &mut Verdict, asking: &[Hit], pack_rule: Option<&Rule>, view: Option<&View>, door: Door) {
+    fn add_helpers<'a>(
+        &self,
+        verdict: &mut Verdict,
+        asking: &[Hit<'a>],
+        pack_rule: Option<&Rule>,
+        view: Option<&View<'a>>,
+        door: Door,
+    ) {
         for Hit { rule, file } in asking.iter().filter(|hit| hit.file.may_run) {
-            let own_view = view.and_then(|it| Some(View::new(it.typed, described(&file.document, &it.typed.command.program)?)));
+            let own_view =
+                view.and_then(|it| Some(View::new(it.typed, described(&file.document, &it.typed.command.program)?)));
             if !rule.verify.is_empty() && !verdict.verify.contains(&rule.verify) {
                 verdict.verify.push(rule.verify.clone());
             }
@@ -227,7 +241,8 @@ fn reference(subject: Subject, hit: Option<Hit>) -> Option<RuleRef> {
         return Some(RuleRef { id: id.into(), layer: Layer::BuiltIn, class, reason: reason.into() });
     };
     let class = rule.class.or(default.map(|(_, class, _)| class)).unwrap_or(Class::Overwrite);
-    let reason = if rule.reason.is_empty() { format!("a rule matches {}", rule.describe()) } else { rule.reason.clone() };
+    let reason =
+        if rule.reason.is_empty() { format!("a rule matches {}", rule.describe()) } else { rule.reason.clone() };
     Some(RuleRef { id: rule.id.clone(), layer: file.layer, class, reason })
 }
 
@@ -248,7 +263,11 @@ fn expand(template: &[String], view: Option<&View>) -> Vec<OsString> {
             }
             _ => {
                 let flags = view.words().flags.iter().filter(|flag| flag.is_named(name.trim_start_matches('-')));
-                flags.filter_map(|flag| normal.unwrap_or(args).get(flag.typed.clone())).flatten().map(Into::into).collect()
+                flags
+                    .filter_map(|flag| normal.unwrap_or(args).get(flag.typed.clone()))
+                    .flatten()
+                    .map(Into::into)
+                    .collect()
             }
         }
     };

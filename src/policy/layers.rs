@@ -70,7 +70,8 @@ impl Sources {
         if let Some(named) = &self.named {
             return resolve_through(named);
         }
-        let was_trusted = |file| !trust::trusted(&self.dirs, file).is_ok_and(|text| text.unwrap_or_default().is_empty());
+        let was_trusted =
+            |file| !trust::trusted(&self.dirs, file).is_ok_and(|text| text.unwrap_or_default().is_empty());
         let files: Vec<PathBuf> = self.project_files().collect();
         let nearest = files.iter().find(|file| file.symlink_metadata().is_ok() || was_trusted(file));
         let root = if self.folder.starts_with(&self.project) { &self.project } else { &self.folder };

@@ -135,7 +135,8 @@ impl Conditions {
             Target::File(file) => path = Some(file.path.as_path()),
             Target::Branch { host: at, name, .. } => (host, branch) = (Some((at.as_deref(), None)), Some(name)),
             Target::Url { method: verb, host: at, port, url } => {
-                let usual = || if url.starts_with("https:") { Some(443) } else { url.starts_with("http:").then_some(80) };
+                let usual =
+                    || if url.starts_with("https:") { Some(443) } else { url.starts_with("http:").then_some(80) };
                 (host, method) = (Some((Some(at.as_str()), port.or_else(usual))), Some(verb));
             }
             Target::Table { host: at, database, statement, table } => {
@@ -194,8 +195,8 @@ impl<'a> Candidate<'a> {
     pub fn matches_effect(&self, effect: &Effect, all: &[Effect]) -> bool {
         let bias = bias_of(self.rule.action);
         let doubt = bias.opposite();
-        let is_unknown = effect.need >= Need::Ask
-            && matches!(effect.target, Target::Other(_) | Target::Table { table: None, .. });
+        let is_unknown =
+            effect.need >= Need::Ask && matches!(effect.target, Target::Other(_) | Target::Table { table: None, .. });
         let is_excepted = |(except, of_the_rest): &(&Conditions, OnceCell<bool>)| {
             let may_be = is_unknown && doubt == Bias::Wide;
             match except.hold_of_effect(effect, doubt) {

@@ -187,7 +187,8 @@ impl Policy {
 
 fn glob_set<'a>(listed: impl Iterator<Item = &'a Listed>) -> Result<GlobSet> {
     let globs: Result<Vec<_>, _> = listed.flat_map(|listed| &listed.patterns).map(|path| path.globs()).collect();
-    let set = globs.and_then(|globs| GlobSet::new(globs.iter().flatten().collect::<Vec<_>>()).map_err(|it| it.to_string()));
+    let set =
+        globs.and_then(|globs| GlobSet::new(globs.iter().flatten().collect::<Vec<_>>()).map_err(|it| it.to_string()));
     Ok(set.map_err(|why| UsageError(format!("cannot use the `protect` and `disposable` globs: {why}")))?)
 }
 

@@ -26,7 +26,8 @@ pub struct Packs {
 /// The names in a pack's `[[program]]` tables, each of which has them on its first line.
 fn names(pack: &'static str) -> impl Iterator<Item = &'static str> {
     const START: &str = "[[program]]\nname = ";
-    let lines = memchr::memmem::find_iter(pack.as_bytes(), START).filter_map(|at| pack[at + START.len()..].lines().next());
+    let lines =
+        memchr::memmem::find_iter(pack.as_bytes(), START).filter_map(|at| pack[at + START.len()..].lines().next());
     lines.flat_map(|line| line.split('"').skip(1).step_by(2))
 }
 
@@ -48,7 +49,8 @@ impl Packs {
     fn document(&self, at: usize) -> &Document {
         let (name, pack) = PACKS[at];
         self.parsed[at].get_or_init(|| {
-            parse(Path::new(name), pack, &self.place).unwrap_or_else(|error| unreachable!("tests read every pack: {error}"))
+            parse(Path::new(name), pack, &self.place)
+                .unwrap_or_else(|error| unreachable!("tests read every pack: {error}"))
         })
     }
 

@@ -183,9 +183,8 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn document(&self, top: &DeTable) -> Parsed<Document> {
         let mut document = Document::default();
-        let listed = |value, bias| {
-            each(value, |text| Ok(Listed { text: text.to_owned(), patterns: self.path(text, bias)? }))
-        };
+        let listed =
+            |value, bias| each(value, |text| Ok(Listed { text: text.to_owned(), patterns: self.path(text, bias)? }));
         for (key, value) in top {
             match key.get_ref().as_ref() {
                 "rule" => document.rules = self.rules(value)?,
@@ -332,7 +331,8 @@ impl Reader<'_> {
                 let is_flag = |word: &&str| word.starts_with('-') && *word != "-";
                 let here = |message| Fault { span: value.span(), message };
                 when.args = Some(Sequence::new(words().filter(|word| !is_flag(word))).map_err(here)?);
-                when.args_flags = words().filter(is_flag).map(FlagPattern::new).collect::<Result<_, _>>().map_err(here)?;
+                when.args_flags =
+                    words().filter(is_flag).map(FlagPattern::new).collect::<Result<_, _>>().map_err(here)?;
             }
             "subcommands" => when.subcommands = sequences(value)?,
             "flags" => when.flags = each(value, FlagPattern::new)?,

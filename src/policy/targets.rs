@@ -110,7 +110,8 @@ fn look(place: &str, command: &Command, words: &Words) -> Vec<String> {
     } else if let Some(name) = place.strip_prefix('$') {
         command.var(name).map(|value| value.to_string_lossy().into_owned())
     } else if place == "@remote" {
-        let host = |word: &str| if url(word).is_some() { Some(word.to_owned()) } else { remote(word).map(str::to_owned) };
+        let host =
+            |word: &str| if url(word).is_some() { Some(word.to_owned()) } else { remote(word).map(str::to_owned) };
         return operands().filter_map(host).collect();
     } else if place == "@url" {
         return operands().filter(|word| url(word).is_some()).map(str::to_owned).collect();

@@ -23,7 +23,10 @@ pub fn read(path: &Path) -> Result<Option<String>> {
         }
         status => status.map_err(|error| refuse(&error))?,
     };
-    ensure!(!status.is_folder() && (status.is_file() || path == Path::new("/dev/null")), refuse(&"it is not a regular file"));
+    ensure!(
+        !status.is_folder() && (status.is_file() || path == Path::new("/dev/null")),
+        refuse(&"it is not a regular file")
+    );
     ensure!(status.size <= LARGEST_FILE, refuse(&"a rules file may be at most 16 MiB"));
     let mut text = String::with_capacity(status.size as usize);
     let read = std::fs::File::open(path).and_then(|file| file.take(LARGEST_FILE).read_to_string(&mut text));

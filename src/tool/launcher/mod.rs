@@ -67,7 +67,8 @@ fn script_name(path: &str) -> &str {
 
 /// The command that this one runs, one layer down.
 pub fn launched(command: &Command) -> Option<Launched> {
-    let is_it = |launcher: &&Launcher| launcher.programs.split(' ').any(|it| names(&command.program).any(|name| name == it));
+    let is_it =
+        |launcher: &&Launcher| launcher.programs.split(' ').any(|it| names(&command.program).any(|name| name == it));
     let (launcher, (options, words)) =
         LAUNCHERS.iter().filter(is_it).find_map(|launcher| Some((launcher, launcher.read(&command.args)?)))?;
     Some(Launched { command: launcher.start(command, options, words)?, by_exec: launcher.by_exec })

@@ -62,7 +62,11 @@ const CONTAINER: &str = "H|host= c|context= config= l|log-level= f|file= p|proje
 pub static LAUNCHERS: &[Launcher] = &[
     Launcher {
         assigns: true,
-        ..execs("env", "", "i|ignore-environment|clear u|unset= C|chdir= S|split-string|split= a|argv0= P= version|help")
+        ..execs(
+            "env",
+            "",
+            "i|ignore-environment|clear u|unset= C|chdir= S|split-string|split= a|argv0= P= version|help",
+        )
     },
     Launcher {
         assigns: true,
@@ -85,7 +89,10 @@ pub static LAUNCHERS: &[Launcher] = &[
          list|verify|list-tunables|list-diagnostics|version|help",
     ),
     Launcher { skip: 1, ..execs("timeout gtimeout", "", "k|kill-after= s|signal= version|help") },
-    Launcher { skip: 1, ..execs("flock", "", "w|wait|timeout= E|conflict-exit-code= c|command|shell= h|V|version|help") },
+    Launcher {
+        skip: 1,
+        ..execs("flock", "", "w|wait|timeout= E|conflict-exit-code= c|command|shell= h|V|version|help")
+    },
     Launcher { skip: 1, ..execs("taskset", "", "p|pid|h|V|version|help") },
     Launcher {
         skip: 1,
