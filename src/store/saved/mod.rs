@@ -1,14 +1,31 @@
 //! The undo store: copies of what commands were about to lose.
+//!
+//! An entry is a folder with a journal and numbered copies. Only what the journal has committed
+//! counts, so a writer may be killed at any point.
 
-use std::fs::File;
-use std::path::Path;
+mod entry;
+mod journal;
+mod saving;
+mod space;
+
+use std::fs;
+use std::hash::{BuildHasher, RandomState};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use jiff::Timestamp;
+use parking_lot::Mutex;
+use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use crate::sys::dirs::Dirs;
+pub use entry::Entry;
+pub use journal::{Attachment, Moved, SavedFile};
+pub use saving::{Method, Saving};
+use space::Space;
+pub use space::cost;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -34,79 +51,71 @@ pub struct Label {
     pub promised: bool,
 }
 
-pub struct Store;
+/// One session's handle on the store that all of a user's sessions share.
+#[derive(Clone)]
+pub struct Store(Arc<Shared>);
 
-/// An entry that is being written. One process's silent saves share an entry, so it may be
-/// committed many times. What was not committed is dropped with it.
-pub struct Saving;
-
-/// An entry as `undo` finds it.
-pub struct Entry {
-    pub label: Label,
+struct Shared {
+    dirs: Dirs,
+    space: Space,
+    /// Hashes of the paths that have their first copy of this session.
+    copied: Mutex<FxHashSet<u64>>,
+    hasher: RandomState,
 }
 
 impl Store {
     /// Touches no file until it is used.
-    pub fn new(_dirs: &Dirs, _limits: Limits) -> Self {
-        Self
+    pub fn new(dirs: &Dirs, limits: Limits) -> Self {
+        let space = Space::new(dirs, limits);
+        Self(Arc::new(Shared { dirs: dirs.clone(), space, copied: Mutex::default(), hasher: RandomState::new() }))
     }
 
     /// Makes nothing on disk until something is saved.
-    pub fn begin(&self, _label: Label) -> Saving {
-        Saving
+    pub fn begin(&self, label: Label) -> Saving {
+        Saving::new(self.clone(), label)
+    }
+
+    pub fn dirs(&self) -> &Dirs {
+        &self.0.dirs
     }
 
     /// The bytes that can still be saved, counting what may be evicted and the disk's free space.
     pub fn room(&self) -> u64 {
-        0
+        self.0.space.room()
     }
 
     /// Drops what is past the age and size limits. Called when a session ends.
     pub fn tidy(&self) -> Result<()> {
-        Ok(())
+        self.0.space.tidy()
     }
 
-    /// Newest first.
+    /// Newest first. Those that cannot be read are left out; `entry` says why.
     pub fn entries(&self) -> Result<Vec<Entry>> {
-        Ok(Vec::new())
-    }
-}
-
-impl Saving {
-    /// A new private file in the entry, and the name that `Entry::open` finds it by.
-    pub fn create(&mut self) -> Result<(String, File)> {
-        bail!("there is no store")
+        let mut entries: Vec<Entry> = self.0.space.folders()?.filter_map(|folder| Entry::read(&folder).ok()?).collect();
+        entries.sort_by_key(|entry| std::cmp::Reverse(entry.label.time));
+        Ok(entries)
     }
 
-    /// Adds what a tool (`git` or `sql`) needs to put something back. It gets it again in its `restorer`.
-    pub fn attach(&mut self, _tool: &str, _data: serde_json::Value) -> Result<()> {
-        Ok(())
+    pub fn entry(&self, id: &str) -> Result<Option<Entry>> {
+        self.folder_of(id).map_or(Ok(None), |folder| Entry::read(&folder))
     }
 
-    /// Makes what was added so far count, if it fits in the store. Returns whether there was any.
-    pub fn commit(&mut self) -> Result<bool> {
-        Ok(false)
+    /// Removes an entry for good.
+    pub fn forget(&self, entry: Entry) -> Result<()> {
+        fs::remove_dir_all(&entry.folder)?;
+        self.0.space.sweep(0)
     }
 
-    /// Whether this path was saved here and has not been settled.
-    pub fn awaits(&self, _path: &Path) -> bool {
-        false
+    fn folder_of(&self, id: &str) -> Option<PathBuf> {
+        let is_plain = !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+        is_plain.then(|| self.0.space.folder.join(id))
     }
 
-    /// Whether every unsettled file has changed since it was saved, and then been left alone this long.
-    pub fn has_been_quiet_for(&self, _quiet: Duration) -> bool {
-        true
+    fn has_copied(&self, path: &Path) -> bool {
+        self.0.copied.lock().contains(&self.0.hasher.hash_one(path))
     }
 
-    /// Notes the state that the command left its files in; whatever comes after is newer work.
-    /// Turns a hard link to a file that is still in place into a copy.
-    pub fn settle(&mut self) -> Result<()> {
-        Ok(())
-    }
-}
-
-impl Entry {
-    pub fn open(&self, _name: &str) -> Result<File> {
-        bail!("there is no store")
+    fn note_copied(&self, paths: &[Arc<Path>]) {
+        self.0.copied.lock().extend(paths.iter().map(|path| self.0.hasher.hash_one(path)));
     }
 }
