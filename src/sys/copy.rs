@@ -111,3 +111,8 @@ pub fn free_space(path: &Path) -> io::Result<u64> {
     let found = nix::sys::statvfs::statvfs(path)?;
     Ok(u64::try_from(u128::from(found.blocks_available()) * u128::from(found.fragment_size())).unwrap_or(u64::MAX))
 }
+
+/// Whether a file tool at this path is the BSD kind, which reads options its own way.
+pub fn is_bsd_tool(path: Option<&Path>) -> bool {
+    !cfg!(target_os = "linux") && path.is_none_or(|path| path.starts_with("/bin") || path.starts_with("/usr/bin"))
+}

@@ -1,5 +1,6 @@
 //! Saving the files that effects would lose.
 
+use std::ffi::OsStr;
 use std::fs::{self, Metadata};
 use std::io::{ErrorKind, Read};
 use std::os::unix::fs::MetadataExt;
@@ -151,7 +152,7 @@ fn look(path: &Path) -> Result<Option<Metadata>> {
     }
 }
 
-pub fn with_ending(path: &Path, ending: &str) -> PathBuf {
+pub fn with_ending(path: &Path, ending: impl AsRef<OsStr>) -> PathBuf {
     let mut name = path.as_os_str().to_owned();
     name.push(ending);
     name.into()

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -15,6 +15,7 @@ use crate::model::{Line, Style, text};
 use crate::store::ids;
 use crate::store::saved::{Entry, Label, Method, Moved, SavedFile, Saving, Store};
 use crate::sys::copy::{self, Attributes};
+use crate::tool::files::save::with_ending;
 
 pub fn restore(store: &Store, entry: &Entry) -> Result<Restored> {
     let mut done = Restored::default();
@@ -64,6 +65,25 @@ pub fn restore(store: &Store, entry: &Entry) -> Result<Restored> {
     Ok(done)
 }
 
+/// Copies the files into a new folder under their whole paths. Later versions of one get `.2`, `.3`...
+pub fn extract(entry: &Entry, folder: &Path) -> Result<Vec<Line>> {
+    let made = fs::DirBuilder::new().mode(0o700).create(folder);
+    made.with_context(|| format!("cannot make the folder {}", folder.display()))?;
+    let mut placer = Placer { entry, names: HashMap::new(), folders: Vec::new() };
+    let mut versions: HashMap<&Path, u64> = HashMap::new();
+    let is_kept = |file: &&SavedFile| file.copy.is_some_and(|number| Attributes::of(&entry.copy(number)).is_some());
+    // Links last, so that nothing is written through one.
+    let (links, files): (Vec<_>, Vec<_>) = entry.files.iter().filter(is_kept).partition(|file| file.was.is_some_and(|was| was.is_link()));
+    for file in files.into_iter().chain(links) {
+        let place = folder.join(file.path.strip_prefix("/").unwrap_or(&file.path));
+        let version = versions.entry(&file.path).and_modify(|version| *version += 1).or_insert(1);
+        let place = if *version > 1 { with_ending(&place, format!(".{version}")) } else { place };
+        placer.place(file, &place, false).with_context(|| format!("cannot write {}", text::escape(&place)))?;
+    }
+    let copied = text::count(versions.values().sum::<u64>(), "file");
+    Ok(vec![Line::new(Style::Plain, format!("copied {copied} into {}", text::escape(folder)))])
+}
+
 fn keep_replaced(store: &Store, entry: &Entry, plan: &Plan) -> Result<Option<Saving>> {
     let mut replaced = plan.steps.values().filter(|(_, step)| *step == Step::Replace).peekable();
     if replaced.peek().is_none() {
@@ -92,7 +112,7 @@ fn move_across(from: &Path, to: &Path) -> Result<()> {
     for found in walkdir::WalkDir::new(from).follow_root_links(false) {
         let found = found?;
         let target: PathBuf = to.components().chain(found.path().strip_prefix(from)?.components()).collect();
-        let was = Attributes::from(&found.metadata()?);
+        let was = Attributes::from(&fs::symlink_metadata(found.path())?);
         if was.is_folder() { fs::create_dir(&target) } else { copy::copy(found.path(), &target, was.is_link()) }?;
         made.push((target, was));
     }

@@ -6,11 +6,15 @@ mod plan;
 use std::collections::HashSet;
 
 use anyhow::{Result, bail};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 
 use super::helper::Helpers;
 use super::{git, sql};
 use crate::model::{Line, Style, mask, text};
-use crate::store::saved::{Attachment, Entry, Store};
+use crate::store::log::{self, Event, Log};
+use crate::store::saved::{Attachment, Entry, Label, Store};
+pub use files::extract;
 use plan::Plan;
 
 /// One tool's part of an entry. Undo runs outside any session, in the person's own environment.
@@ -62,6 +66,28 @@ pub fn contents(entry: &Entry) -> String {
     if parts.is_empty() { text::count(entry.files.len(), "folder") } else { parts.join(", ") }
 }
 
+pub fn title(entry: &Entry) -> String {
+    let Label { id, time, command, .. } = &entry.label;
+    let time = time.to_zoned(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S");
+    format!("{id}  {time}  {}", text::shortened(command, 200))
+}
+
+/// Every entry, with the newest last, next to the prompt.
+pub fn list(store: &Store) -> Result<Vec<String>> {
+    let shown = |entry: &Entry| {
+        let how = if entry.label.promised { "approved" } else { "saved silently" };
+        let state = if entry.is_undone() { ", undone" } else { "" };
+        format!("{}\n     {} ({how}{state})", title(entry), contents(entry))
+    };
+    let lines: Vec<String> = store.entries()?.iter().rev().map(shown).collect();
+    Ok(if lines.is_empty() { vec!["Nothing is saved.".into()] } else { lines })
+}
+
+/// The person's own programs, except those in the project that the agent worked in.
+pub fn helpers(entry: &Entry) -> Helpers {
+    Helpers::new(entry.label.project.as_ref(), i64::MAX)
+}
+
 /// Masked and escaped.
 pub fn describe(entry: &Entry, helpers: &Helpers) -> Vec<Line> {
     let mut lines = Plan::of(entry).describe();
@@ -74,7 +100,7 @@ pub fn describe(entry: &Entry, helpers: &Helpers) -> Vec<Line> {
     printable(lines)
 }
 
-/// One part's failure does not keep the others from being put back. The lines are masked and escaped.
+/// Restores and logs. One part's failure does not hold up the others. The lines are masked and escaped.
 pub fn restore(store: &Store, entry: &Entry, helpers: &Helpers) -> Result<Restored> {
     let mut all = files::restore(store, entry)?;
     for attachment in entry.attachments.iter().rev() {
@@ -88,6 +114,13 @@ pub fn restore(store: &Store, entry: &Entry, helpers: &Helpers) -> Result<Restor
     }
     if !all.conflicts {
         entry.mark_undone();
+    }
+    let Label { id, command, session, project, .. } = entry.label.clone();
+    let note = all.conflicts.then(|| "in part".to_owned());
+    let (time, event) = (Timestamp::now(), Event::Undone);
+    let record = log::Record { time, event, id, command, session, project, note, ..log::Record::default() };
+    if let Err(error) = Log::open(store.dirs()).and_then(|log| log.append(&record)) {
+        all.fail(&error);
     }
     Ok(Restored { lines: printable(all.lines), ..all })
 }

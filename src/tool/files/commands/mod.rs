@@ -1,12 +1,118 @@
 //! The programs whose job is to change files, read into changes.
 
+mod copy;
+mod find;
+mod place;
+mod remove;
+mod rsync;
+mod write;
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
 use anyhow::Result;
 
-use crate::model::Command;
+pub use find::find_output;
+
+use crate::model::{Change, Command, Door};
+use crate::sys::copy::is_bsd_tool;
+use crate::sys::status::Status;
+use crate::tool::args::{Args, Syntax};
 use crate::tool::{Reading, Scene};
 
-pub const PROGRAMS: &[&str] = &[];
+/// With a `g` in front, they are GNU's on a system that has others.
+pub const PROGRAMS: &[&str] = &[
+    "rm", "rmdir", "unlink", "shred", "truncate", "dd", "tee", "sed", "perl", "mv", "cp", "ln", "install", "find",
+    "rsync", "grm", "gshred", "gtruncate", "gdd", "gsed", "gmv", "gcp", "gln", "ginstall", "gfind",
+];
+/// All of the environment that bears on what they change.
+const VARIABLES: [&str; 3] = ["POSIXLY_CORRECT", "VERSION_CONTROL", "SIMPLE_BACKUP_SUFFIX"];
 
-pub fn read(_command: &Command, _scene: &Scene) -> Result<Reading> {
-    Ok(Reading::default())
+pub fn read(command: &Command, scene: &Scene) -> Result<Reading> {
+    let is_bsd = !command.program.starts_with('g') && is_bsd_tool(command.path.as_deref());
+    let mut call = Call { command, is_early: scene.door == Door::Hook, is_bsd, reading: Reading::default() };
+    let outcome = match command.program.trim_start_matches('g') {
+        "find" => find::read(&mut call, scene),
+        "rsync" => rsync::read(&mut call, scene),
+        _ => call.read(),
+    };
+    match outcome {
+        // Each of its file calls is judged as it comes, which is exact where this would be a guess.
+        Err(_) if scene.door == Door::Kernel => Ok(Reading { words: call.reading.words, ..Reading::default() }),
+        outcome => outcome.map(|()| call.reading),
+    }
+}
+
+/// A command that is being read.
+struct Call<'a> {
+    command: &'a Command,
+    /// Earlier commands of its line have not run, so a missing file may be there in time.
+    is_early: bool,
+    is_bsd: bool,
+    reading: Reading,
+}
+
+impl Call<'_> {
+    /// Reads the programs that need no help from the real one.
+    fn read(&mut self) -> Result<()> {
+        match self.command.program.trim_start_matches('g') {
+            "rm" => remove::rm(self),
+            "rmdir" => remove::rmdir(self),
+            "unlink" => remove::unlink(self),
+            "shred" => remove::shred(self),
+            "truncate" => write::truncate(self),
+            "dd" => write::dd(self),
+            "tee" => write::tee(self),
+            "sed" => write::sed(self),
+            "perl" => write::perl(self),
+            "cp" => return copy::cp(self),
+            "mv" => return place::mv(self),
+            "ln" => return place::ln(self),
+            "install" => return place::install(self),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Empty where the program would only print its help or version.
+    fn parse(&mut self, options: &'static str) -> Args {
+        let permute = !self.is_bsd && self.command.var("POSIXLY_CORRECT").is_none();
+        let syntax = Syntax { permute, ..Syntax::gnu(options) };
+        let args = syntax.parse(&self.command.args);
+        self.reading.words = Some(crate::tool::spelling::words(&syntax, &args));
+        if args.has("help") || args.has("version") { Args::default() } else { args }
+    }
+
+    fn add(&mut self, change: Change) {
+        self.reading.changes.push(change);
+    }
+
+    /// The name that an operand stands for. None where the system would refuse its spelling.
+    fn name(&self, operand: &OsStr) -> Option<PathBuf> {
+        self.checked(operand, self.command.resolve(operand))
+    }
+
+    /// The same for the file that opening it would reach.
+    fn file(&self, operand: &OsStr) -> Option<PathBuf> {
+        self.checked(operand, self.command.resolve_through(operand))
+    }
+
+    fn checked(&self, operand: &OsStr, path: PathBuf) -> Option<PathBuf> {
+        // `file/` and `missing/../file` resolve to a file, but name none.
+        let bytes = operand.as_bytes();
+        let is_odd = bytes.ends_with(b"/") || bytes.ends_with(b"/.") || bytes.windows(2).any(|pair| pair == b"..");
+        let is_refused = || Status::of(&self.command.cwd.join(operand)).is_err() && Status::of(&path).is_ok();
+        (!bytes.is_empty() && (self.is_early || !is_odd || !is_refused())).then_some(path)
+    }
+}
+
+/// The last component as it was typed, where `Path::file_name` would skip a `.`.
+fn last_component(operand: &OsStr) -> &OsStr {
+    let mut components = operand.as_bytes().rsplit(|byte| *byte == b'/');
+    OsStr::from_bytes(components.find(|component| !component.is_empty()).unwrap_or_default())
+}
+
+fn is_folder(path: &std::path::Path) -> bool {
+    Status::of(path).is_ok_and(|status| status.is_folder())
 }

@@ -1,0 +1,55 @@
+//! rm, rmdir, unlink and shred.
+
+use std::path::Path;
+
+use super::{Call, is_folder, last_component};
+use crate::model::{Change, Content, Write};
+
+const RM: &str = "f|force i I interactive=? one-file-system no-preserve-root preserve-root=? r|R|recursive d|dir \
+    v|verbose P x W help version";
+const RMDIR: &str = "p|parents ignore-fail-on-non-empty v|verbose help version";
+const SHRED: &str = "f|force n|iterations= random-source= s|size= u remove=? v|verbose x|exact z|zero help version";
+
+pub fn rm(call: &mut Call) {
+    let args = call.parse(RM);
+    let recursive = args.has("recursive");
+    for operand in args.operands().filter(|operand| !matches!(last_component(operand).to_str(), Some("." | ".."))) {
+        let is_removable = |path: &Path| recursive || !is_folder(path) || args.has("dir") && is_empty(path);
+        if let Some(path) = call.name(operand).filter(|path| is_removable(path)) {
+            call.add(Change::Remove { path, recursive });
+        }
+    }
+}
+
+fn is_empty(folder: &Path) -> bool {
+    std::fs::read_dir(folder).map_or(true, |mut inside| inside.next().is_none())
+}
+
+pub fn rmdir(call: &mut Call) {
+    let args = call.parse(RMDIR);
+    let most = if args.has("parents") { usize::MAX } else { 1 };
+    for folder in args.operands().flat_map(|operand| Path::new(operand).ancestors().take(most)) {
+        if let Some(path) = call.name(folder.as_os_str()).filter(|path| is_folder(path)) {
+            call.add(Change::Remove { path, recursive: false });
+        }
+    }
+}
+
+pub fn unlink(call: &mut Call) {
+    for operand in call.parse("help version").operands() {
+        if let Some(path) = call.name(operand).filter(|path| !is_folder(path)) {
+            call.add(Change::Remove { path, recursive: false });
+        }
+    }
+}
+
+pub fn shred(call: &mut Call) {
+    let args = call.parse(SHRED);
+    for operand in args.operands().filter(|operand| *operand != "-") {
+        let Some(path) = call.file(operand).filter(|path| path.exists() && !path.is_dir()) else { continue };
+        call.add(Change::Write { path, how: Write::InPlace, content: Content::Unknown });
+        if args.has("u") || args.has("remove") {
+            call.add(Change::Remove { path: call.command.resolve(operand), recursive: false });
+        }
+    }
+}

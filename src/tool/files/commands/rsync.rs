@@ -1,0 +1,195 @@
+//! rsync. Between local folders the installed rsync lists its own changes, given only the options
+//! that choose files.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+
+use super::{Call, is_folder, last_component};
+use crate::model::{Change, Content, Write};
+use crate::sys::path::resolve;
+use crate::tool::Scene;
+use crate::tool::args::{Arg, Args, Syntax};
+use crate::tool::files::save::with_ending;
+
+/// The options before `v|verbose` are handed to the listing.
+const OPTIONS: &str = "c|checksum a|archive r|recursive R|relative implied-dirs u|update append append-verify d|dirs \
+    old-d|old-dirs l|links L|copy-links copy-unsafe-links safe-links munge-links k|copy-dirlinks K|keep-dirlinks \
+    H|hard-links p|perms o|owner g|group devices specials D t|times x|one-file-system ignore-non-existing|existing \
+    ignore-existing del delete delete-before delete-during delete-delay delete-after delete-excluded \
+    ignore-missing-args delete-missing-args ignore-errors force max-delete= max-size= min-size= m|prune-empty-dirs \
+    I|ignore-times size-only @|modify-window= compare-dest= copy-dest= link-dest= C|cvs-exclude f|filter= F exclude= \
+    exclude-from= include= include-from= files-from= 0|from0 iconv= b|backup backup-dir= suffix= \
+    v|verbose info= debug= stderr= q|quiet motd i-r|inc-recursive inplace mkpath E|executability chmod= A|acls \
+    X|xattrs extended-attributes copy-devices write-devices U|atimes open-noatime N|crtimes O|omit-dir-times \
+    J|omit-link-times super fake-super S|sparse preallocate n|dry-run W|whole-file cc|checksum-choice= B|block-size= \
+    e|rsh= rsync-path= remove-sent-files|remove-source-files max-alloc= partial partial-dir= delay-updates numeric-ids \
+    usermap= groupmap= chown= timeout= contimeout= T|temp-dir= y|fuzzy z|compress zc|compress-choice= \
+    zl|compress-level= skip-compress= old-args s|protect-args|secluded-args trust-sender copy-as= address= port= \
+    sockopts= blocking-io outbuf= stats 8|8-bit-output h|human-readable progress P i|itemize-changes log-format|out-format= \
+    log-file= log-file-format= password-file= list-only bwlimit= stop-after= stop-at= fsync write-batch= \
+    only-write-batch= protocol= checksum-seed= 4|ipv4 6|ipv6 V|version help";
+const SYNTAX: Syntax = Syntax { options: OPTIONS, abbreviations: false, negations: true, permute: true };
+const LIMIT: Duration = Duration::from_secs(120);
+
+fn is_remote(operand: &OsStr) -> bool {
+    operand.as_bytes().iter().find(|byte| b":/".contains(byte)) == Some(&b':')
+}
+
+fn is_handed_on(name: &str) -> bool {
+    let mut handed_on = OPTIONS.split_ascii_whitespace().take_while(|option| *option != "v|verbose");
+    handed_on.any(|option| option.trim_end_matches('=').rsplit('|').next() == Some(name))
+}
+
+pub fn read(call: &mut Call, scene: &Scene) -> Result<()> {
+    let args = SYNTAX.parse(&call.command.args);
+    call.reading.words = Some(crate::tool::spelling::words(&SYNTAX, &args));
+    for file in [("log-file", Write::Append), ("write-batch", Write::InPlace), ("only-write-batch", Write::InPlace)] {
+        let write = |path| Change::Write { path, how: file.1, content: Content::Unknown };
+        call.reading.changes.extend(args.value(file.0).and_then(|name| call.file(name)).map(write));
+    }
+    if ["dry-run", "list-only", "only-write-batch", "help", "version"].iter().any(|name| args.has(name)) {
+        return Ok(());
+    }
+    // Short options can be negated too, as in `--no-t`.
+    let is_unknown = |arg: &&Arg| matches!(arg, Arg::Unknown(word) if !word.as_bytes().starts_with(b"--no-"));
+    if let Some(Arg::Unknown(option)) = args.0.iter().find(is_unknown) {
+        bail!("rsync has an option that is not known: {}", option.display());
+    }
+    let operands: Vec<&OsStr> = args.operands().collect();
+    let Some((destination, sources @ [_, ..])) = operands.split_last() else { return Ok(()) };
+    let deletes = args.0.iter().any(|arg| matches!(arg, Arg::Option(name, _) if name.starts_with("del") && *name != "delay-updates"));
+    let moves = args.has("remove-source-files");
+    if is_remote(destination) {
+        ensure!(!deletes && !moves, "rsync would delete files, and which ones only {} can tell", destination.display());
+        return Ok(());
+    }
+    let target = call.command.resolve_through(destination);
+    let is_remote = sources.iter().any(|source| is_remote(source));
+    ensure!(!(is_remote && moves), "rsync would delete files on another machine");
+    if !moves && (!target.exists() || std::fs::read_dir(&target).is_ok_and(|mut inside| inside.next().is_none())) {
+        return Ok(());
+    }
+    if is_remote {
+        return fetch(call, &args, sources, &target, deletes);
+    }
+    let transfer = Transfer { args: &args, sources, target, destination };
+    let listing = transfer.list(call, scene)?;
+    listing.split(|byte| *byte == b'\n').for_each(|line| transfer.note(call, line));
+    Ok(())
+}
+
+/// Asking the other machine would run the user's remote shell, so only the names that were typed are known.
+fn fetch(call: &mut Call, args: &Args, sources: &[&OsStr], target: &Path, deletes: bool) -> Result<()> {
+    for source in sources.iter().filter(|_| deletes || !args.has("ignore-existing")) {
+        let path = OsStr::from_bytes(source.as_bytes().rsplit(|byte| *byte == b':').next().unwrap_or_default());
+        let is_open = path.as_bytes().ends_with(b"/") || path.as_bytes().iter().any(|byte| b"*?[".contains(byte));
+        let path = if target.is_dir() && !is_open { target.join(last_component(path)) } else { target.to_owned() };
+        ensure!(!path.is_dir(), "which files in {} would go only {} can tell", path.display(), source.display());
+        call.add(Change::Write { path, how: Write::Replace, content: Content::Unknown });
+    }
+    Ok(())
+}
+
+struct Transfer<'a> {
+    args: &'a Args,
+    sources: &'a [&'a OsStr],
+    destination: &'a OsStr,
+    target: PathBuf,
+}
+
+impl Transfer<'_> {
+    fn list(&self, call: &Call, scene: &Scene) -> Result<Vec<u8>> {
+        let mut rsync = scene.helpers.command("rsync")?;
+        // Without a home folder there is no `.popt`, whose aliases can run programs.
+        rsync.current_dir(&call.command.cwd).env_remove("HOME").arg("--dry-run");
+        for arg in &self.args.0 {
+            match arg {
+                Arg::Option(name, Some(value)) if is_handed_on(name) => {
+                    let is_input = |end: &[u8]| end == b"-" || end.starts_with(b"/dev/") || end.starts_with(b"/proc/");
+                    let reads_input = value.as_bytes().rsplit(|byte| b" _".contains(byte)).next().is_some_and(is_input);
+                    let names_list = name.ends_with("-from") || *name == "filter" && !value.as_bytes().starts_with(b"-");
+                    ensure!(!(reads_input && names_list), "rsync reads --{name} from another command");
+                    rsync.arg(with_ending(format!("--{name}=").as_ref(), value))
+                }
+                Arg::Option(name, None) if is_handed_on(name) => {
+                    rsync.arg(format!("{}{name}", if name.len() == 1 { "-" } else { "--" }))
+                }
+                Arg::Negated(name) if is_handed_on(name) => rsync.arg(format!("--no-{name}")),
+                Arg::Unknown(negation) => rsync.arg(negation),
+                _ => continue,
+            };
+        }
+        rsync.args(["--out-format=%i %n", "--"]).args(self.args.operands());
+        let output = scene.helpers.output(&mut rsync, b"", LIMIT)?;
+        // Some files could not be read, had vanished, or were past `--max-delete`.
+        if matches!(output.status.code(), Some(23..=25)) { Ok(output.stdout) } else { output.success() }
+    }
+
+    fn note(&self, call: &mut Call, line: &[u8]) {
+        let width = if line.starts_with(b"*deleting   ") { Some(11) } else { line.iter().position(|byte| *byte == b' ') };
+        let Some((code, [_, name @ ..])) = width.and_then(|width| line.split_at_checked(width)) else { return };
+        let name = unescape(name.strip_suffix(b"/").unwrap_or(name));
+        let is_deleted = code.starts_with(b"*deleting");
+        if !is_deleted && !matches!(code, [b'>' | b'c' | b'h', b'f' | b'd' | b'L' | b'D' | b'S', _, _, _, _, _, _, _, ..]) {
+            return;
+        }
+        let is_inside = self.target.is_dir()
+            || self.destination.as_bytes().ends_with(b"/")
+            || !self.target.exists() && self.sources.iter().any(|source| call.command.cwd.join(source).is_dir());
+        let path = if is_inside { resolve(&self.target.join(&name)) } else { call.command.resolve(self.destination) };
+        let source = self.source_of(call, &name).filter(|_| code.starts_with(b">f"));
+        let backup = self.backup_of(&path, &name).filter(|_| path.symlink_metadata().is_ok_and(|it| !it.is_dir()));
+        let in_place = ["inplace", "append", "append-verify", "write-devices"].iter().any(|name| self.args.has(name));
+        call.add(match (backup, source) {
+            (Some(to), _) => Change::Move { from: path, to },
+            _ if is_deleted => Change::Remove { path, recursive: false },
+            _ if is_folder(&path) => return,
+            (_, Some(from)) if self.args.has("remove-source-files") => Change::Move { from, to: path },
+            (_, source) => Change::Write {
+                path,
+                how: if in_place { Write::InPlace } else { Write::Replace },
+                content: source.map_or(Content::Unknown, Content::CopyOf),
+            },
+        });
+    }
+
+    fn source_of(&self, call: &Call, name: &OsStr) -> Option<PathBuf> {
+        let mut candidates = self.sources.iter().map(|source| {
+            let (bytes, whole) = (source.as_bytes(), call.command.cwd.join(source));
+            match memchr::memmem::find(bytes, b"/./") {
+                _ if self.args.has("files-from") => whole.join(name),
+                Some(at) if self.args.has("relative") => call.command.cwd.join(OsStr::from_bytes(&bytes[..=at])).join(name),
+                _ if self.args.has("relative") => if bytes.starts_with(b"/") { Path::new("/") } else { &call.command.cwd }.join(name),
+                _ if bytes.ends_with(b"/") || last_component(source) == "." || last_component(source) == ".." => whole.join(name),
+                _ if Path::new(name).starts_with(last_component(source)) => whole.with_file_name(name),
+                _ => PathBuf::new(),
+            }
+        });
+        candidates.find(|path| path.is_file()).map(|path| resolve(&path))
+    }
+
+    fn backup_of(&self, path: &Path, name: &OsStr) -> Option<PathBuf> {
+        let ending = self.args.value("suffix");
+        match self.args.value("backup-dir") {
+            Some(folder) => Some(with_ending(&resolve(&self.target.join(folder).join(name)), ending.unwrap_or_default())),
+            None => self.args.has("backup").then(|| with_ending(path, ending.unwrap_or("~".as_ref()))),
+        }
+    }
+}
+
+/// rsync prints an unusual byte as `\#` and three octal digits.
+fn unescape(mut name: &[u8]) -> OsString {
+    let mut bytes = Vec::new();
+    while let [first, rest @ ..] = name {
+        let digits = name.strip_prefix(b"\\#").and_then(|rest| rest.split_at_checked(3));
+        let escaped = digits.and_then(|(digits, rest)| Some((u8::from_str_radix(str::from_utf8(digits).ok()?, 8).ok()?, rest)));
+        let (byte, rest) = escaped.unwrap_or((*first, rest));
+        bytes.push(byte);
+        name = rest;
+    }
+    OsString::from_vec(bytes)
+}
