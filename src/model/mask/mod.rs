@@ -1,0 +1,82 @@
+//! Hiding secrets before text reaches a person, the log or a notification.
+//!
+//! It runs on the way of passing calls, so it scans by hand instead of compiling patterns.
+
+mod names;
+mod options;
+mod scan;
+
+use std::ffi::OsString;
+use std::ops::Range;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+
+pub const MASK: &str = "***";
+
+/// Masks what looks like a secret in any text.
+pub fn secrets(text: &str) -> String {
+    let mut found = scan::secrets(text.as_bytes());
+    found.extend(options::in_line(text.as_bytes()));
+    String::from_utf8_lossy(&masked(text.as_bytes(), found)).into_owned()
+}
+
+/// Masks secrets in a program's arguments, including those that only their position gives away.
+pub fn arguments(program: &str, args: &[OsString]) -> Vec<OsString> {
+    let mut reader = options::Reader::default();
+    reader.secret_in(program.as_bytes());
+    let mask = |word: &OsString| {
+        let word = word.as_bytes();
+        let mut found = scan::secrets(word);
+        found.extend(reader.secret_in(word).or_else(|| assigned_in(word)).map(|start| start..word.len()));
+        // It may be a whole line, as for `sh -c`.
+        found.extend(options::in_line(word));
+        OsString::from_vec(masked(word, found))
+    };
+    args.iter().map(mask).collect()
+}
+
+/// Where the value starts in a word like `DB_PASSWORD=two words`.
+fn assigned_in(word: &[u8]) -> Option<usize> {
+    let (name, value) = word.split_at(word.iter().position(|byte| *byte == b'=')?);
+    let is_whole = name.iter().all(|byte| scan::is_in_name(*byte)) && !value.contains(&b'&');
+    // `TOKEN=x make deploy` is a line, and what follows the value must stay in sight.
+    let is_line = value.contains(&b' ') && name.iter().all(|byte| !byte.is_ascii_lowercase());
+    (is_whole && !is_line && names::is_secret(name, &value[1..])).then_some(name.len() + 1)
+}
+
+/// Masks the values of the environment's secret variables wherever they stand in the text.
+pub fn values_of(env: &[(OsString, OsString)], text: &str) -> String {
+    let text = text.as_bytes();
+    let mut found = Vec::new();
+    for (name, value) in env.iter().map(|(name, value)| (name.as_bytes(), value.as_bytes())) {
+        // A short value would be found in ordinary words, and a path only says where the secret is.
+        if value.len() < 6 || value.len() > text.len() || value.starts_with(b"/") || !names::is_secret(name, value) {
+            continue;
+        }
+        let is_word = value.iter().all(u8::is_ascii_alphabetic);
+        let is_letter = |at: Option<usize>| at.and_then(|at| text.get(at)).is_some_and(u8::is_ascii_alphabetic);
+        let places = memchr::memmem::find_iter(text, value).map(|start| start..start + value.len());
+        found.extend(places.filter(|it| !is_word || !is_letter(it.start.checked_sub(1)) && !is_letter(Some(it.end))));
+    }
+    String::from_utf8_lossy(&masked(text, found)).into_owned()
+}
+
+/// Whether a field, header or variable of this name and value is a secret.
+pub fn is_secret(name: &str, value: &str) -> bool {
+    names::is_secret(name.as_bytes(), value.as_bytes())
+}
+
+fn masked(text: &[u8], mut found: Vec<Range<usize>>) -> Vec<u8> {
+    found.sort_by_key(|range| range.start);
+    let (mut masked, mut done) = (Vec::with_capacity(text.len()), 0);
+    for range in found.into_iter().filter(|range| !range.is_empty()) {
+        if let Some(before) = text.get(done..range.start) {
+            masked.extend([before, MASK.as_bytes()].concat());
+        }
+        done = done.max(range.end);
+    }
+    masked.extend(text.get(done..).unwrap_or_default());
+    masked
+}
+
+#[cfg(test)]
+mod tests;

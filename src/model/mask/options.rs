@@ -1,0 +1,113 @@
+//! Secrets that only their place on a command line gives away.
+
+use std::ops::Range;
+
+use super::names;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Part {
+    Whole,
+    /// Only where it is attached: alone, the option makes the program ask.
+    Attached,
+    /// Of `user:password`.
+    AfterColon,
+}
+
+/// Programs, their options, and which part of the value is secret.
+const OPTIONS: &[(&str, &str, Part)] = &[
+    ("curl", "-u -U -E --user --proxy-user --cert --proxy-cert", Part::AfterColon),
+    ("curl", "-b --oauth2-bearer", Part::Whole),
+    ("http https xh xhs", "-a --auth", Part::AfterColon),
+    ("mysql mariadb mysqldump mariadb-dump mysqladmin mariadb-admin mysqlimport mysqlsh 7z", "-p", Part::Attached),
+    ("sshpass login mongo mongosh mongodump mongorestore", "-p", Part::Whole),
+    ("redis-cli valkey-cli", "-a", Part::Whole),
+    ("sqlcmd mosquitto_pub mosquitto_sub", "-P", Part::Whole),
+];
+/// Switches that may stand before one of the options above, as in `curl -su`.
+const SWITCHES: &[u8] = b"sSfLkviINgG";
+
+/// Reads the words of a command, or of several, one after another.
+#[derive(Default)]
+pub struct Reader {
+    program: &'static str,
+    expected: Option<Part>,
+    /// The long option before this word, if its name suggests a secret.
+    option: Vec<u8>,
+}
+
+fn start_of(part: Part, value: &[u8]) -> Option<usize> {
+    match value.iter().position(|byte| *byte == b':') {
+        _ if part != Part::AfterColon => Some(0),
+        Some(colon) if colon + 1 < value.len() && !names::looks_random(&value[..colon]) => Some(colon + 1),
+        // Many services take a key as the user's name.
+        Some(_) => Some(0),
+        None => names::looks_random(value).then_some(0),
+    }
+}
+
+impl Reader {
+    /// Where the secret starts in this word. It reaches to the word's end.
+    pub fn secret_in(&mut self, word: &[u8]) -> Option<usize> {
+        let option = std::mem::take(&mut self.option);
+        if let Some(part) = self.expected.take() {
+            return start_of(part, word).or_else(|| names::is_secret(&option, word).then_some(0));
+        }
+        if !word.starts_with(b"-") {
+            let name = word.rsplit(|byte| *byte == b'/').next().unwrap_or(word);
+            let mut programs = OPTIONS.iter().flat_map(|(programs, ..)| programs.split(' '));
+            self.program = programs.find(|program| program.as_bytes() == name).unwrap_or(self.program);
+            return (!option.is_empty() && names::is_secret(&option, word)).then_some(0);
+        }
+        if word.starts_with(b"--") && !word.starts_with(b"--no-") && !word.contains(&b'=') && names::may_be_secret(word) {
+            // For these clients it is a switch, and a database's name may follow.
+            let prompts = word == b"--password" && (self.program.starts_with("mysql") || self.program.starts_with("maria"));
+            self.option = if prompts { Vec::new() } else { word.to_vec() };
+        }
+        let switches = word[1..].iter().take_while(|letter| SWITCHES.contains(letter)).count();
+        let known = OPTIONS.iter().filter(|(programs, ..)| programs.split(' ').any(|program| program == self.program));
+        let (value, part) = known.flat_map(|(_, names, part)| names.split(' ').map(|name| (name, *part))).find_map(|(name, part)| {
+            let value = match name.as_bytes() {
+                [_, letter] => word[1 + switches..].strip_prefix(&[*letter])?,
+                long => word.strip_prefix(long).and_then(|rest| if rest.is_empty() { Some(rest) } else { rest.strip_prefix(b"=") })?,
+            };
+            Some((value, part))
+        })?;
+        if value.is_empty() {
+            self.expected = (part != Part::Attached).then_some(part);
+            return None;
+        }
+        start_of(part, value).map(|start| word.len() - value.len() + start)
+    }
+}
+
+/// The same for text that may hold shell commands. Quotes may nest, so they only mark where a secret ends.
+pub fn in_line(text: &[u8]) -> Vec<Range<usize>> {
+    let mut found = Vec::new();
+    if !text.contains(&b'-') || !text.contains(&b' ') {
+        return found;
+    }
+    let is_quote = |byte: &u8| b"'\"".contains(byte);
+    let (mut reader, mut at) = (Reader::default(), 0);
+    while let Some(rest) = text.get(at..).filter(|rest| !rest.is_empty()) {
+        let length = rest.iter().position(u8::is_ascii_whitespace).unwrap_or(rest.len());
+        let opening = rest[..length].iter().take_while(|byte| is_quote(byte) || b"$(".contains(byte) && rest.starts_with(b"$(")).count();
+        let closing = rest[opening..length].iter().rev().take_while(|byte| is_quote(byte) || b";)".contains(byte)).count();
+        let word = &rest[opening..length - closing];
+        let mut next = length + 1;
+        if matches!(word, b"&&" | b"||" | b"|") {
+            reader = Reader::default();
+        } else if let Some(start) = Some(word).filter(|word| !matches!(word, [] | b"\\")).and_then(|word| reader.secret_in(word)) {
+            let start = opening + start + usize::from(word.get(start).is_some_and(is_quote));
+            let quote = rest[..start].iter().rfind(|byte| is_quote(byte));
+            let quoted = quote.and_then(|quote| rest[start..].iter().position(|byte| byte == quote));
+            let end = quoted.map_or(length - closing, |length| start + length);
+            found.push(at + start..at + end);
+            next = next.max(end + 1);
+        }
+        if rest[..length].ends_with(b";") || rest.get(length) == Some(&b'\n') && word != b"\\" {
+            reader = Reader::default();
+        }
+        at += next;
+    }
+    found
+}

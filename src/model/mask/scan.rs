@@ -1,0 +1,183 @@
+//! Finding secrets in text by what stands before them.
+
+use std::ops::Range;
+
+use memchr::memmem;
+
+use super::names;
+
+/// As they stand in JSON, SQL and shell lines, and in those once quoted again.
+const QUOTES: [&[u8]; 5] = [br"'\''", br#"\""#, br"\'", b"\"", b"'"];
+const SCHEMES: [&str; 7] = ["bearer", "basic", "token", "bot", "apikey", "negotiate", "ntlm"];
+/// What follows these in a URL is all that it takes to post.
+const WEBHOOKS: [(&str, &str); 3] =
+    [("hooks.slack.com", "/services/"), ("discord.com", "/api/webhooks/"), ("api.telegram.org", "/bot")];
+const LONGEST_AUTHORITY: usize = 2048;
+
+pub fn is_in_name(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"_-.".contains(&byte)
+}
+
+struct Text<'a>(&'a [u8]);
+
+pub fn secrets(text: &[u8]) -> Vec<Range<usize>> {
+    let (text, mut found, mut at) = (Text(text), Vec::new(), 0);
+    while at < text.0.len() {
+        let word = at..text.skip(at, is_in_name);
+        at = word.end.max(at + 1);
+        if let Some(secret) = text.secret_at(word) {
+            at = at.max(secret.end);
+            found.push(secret);
+        }
+    }
+    found
+}
+
+impl Text<'_> {
+    fn from(&self, at: usize) -> &[u8] {
+        self.0.get(at..).unwrap_or_default()
+    }
+
+    fn skip(&self, at: usize, wanted: impl Fn(u8) -> bool) -> usize {
+        at + self.from(at).iter().take_while(|byte| wanted(**byte)).count()
+    }
+
+    fn skip_spaces(&self, at: usize) -> usize {
+        self.skip(at, |byte| byte == b' ' || byte == b'\t')
+    }
+
+    fn bare_value(&self, at: usize) -> Range<usize> {
+        let end = self.skip(at, |byte| !byte.is_ascii_whitespace() && !b"&;\"'`".contains(&byte));
+        let closers = self.from(at)[..end - at].iter().rev().take_while(|byte| b",)}]\\".contains(byte)).count();
+        at..end - closers
+    }
+
+    fn quote_at(&self, at: usize) -> Option<&'static [u8]> {
+        QUOTES.into_iter().find(|quote| self.from(at).starts_with(quote))
+    }
+
+    /// What stands between the quote at this place and its partner, or the end of the line.
+    fn quoted(&self, at: usize) -> Option<Range<usize>> {
+        let quote = self.quote_at(at)?;
+        let start = at + quote.len();
+        let mut end = start;
+        loop {
+            end += match self.from(end) {
+                [b'\'', b'\'', ..] if quote == b"'" && end > start => 2,
+                rest if rest.starts_with(quote) => return Some(start..end),
+                [b'\\', _, ..] if quote == b"\"" => 2,
+                [] | [b'\n', ..] => return Some(start..self.bare_value(start).end),
+                _ => 1,
+            };
+        }
+    }
+
+    /// The secret that a word is, or introduces.
+    fn secret_at(&self, word: Range<usize>) -> Option<Range<usize>> {
+        let name = self.0.get(word.clone()).filter(|name| !name.is_empty())?;
+        let is = |wanted: &str| name.eq_ignore_ascii_case(wanted.as_bytes());
+        let next = self.skip_spaces(word.end);
+        let signs = name.iter().take_while(|byte| **byte == b'-').count();
+        if names::is_token(&name[signs..]) {
+            return Some(word.start + signs..word.end);
+        }
+        if self.from(word.end).starts_with(b"://") {
+            return self.credentials(word.end + 3);
+        }
+        if let Some((_, path)) = WEBHOOKS.iter().find(|(host, path)| is(host) && self.from(next).starts_with(path.as_bytes())) {
+            return Some(self.bare_value(next + path.len()));
+        }
+        if name == b"KEY-----" && self.0[..word.start].ends_with(b"PRIVATE ") {
+            let is_start = memmem::rfind(&self.0[word.start.saturating_sub(32)..word.start], b"BEGIN").is_some();
+            let end = || memmem::find(self.from(next), b"-----END").map_or(self.0.len(), |length| next + length);
+            return is_start.then(|| word.end..end());
+        }
+        if is("bearer") && next > word.end {
+            let value = self.bare_value(next);
+            return (value.len() >= 8 && !self.0[value.clone()].iter().all(u8::is_ascii_alphabetic)).then_some(value);
+        }
+        let before = self.0[..word.start].trim_ascii_end();
+        let follows = |wanted: &str| before.last_chunk::<8>().is_some_and(|end| end.eq_ignore_ascii_case(wanted.as_bytes()));
+        let opens = self.from(next).starts_with(b"(");
+        if (is("password") && (next > word.end || opens) || is("by") && (follows("entified") || follows("password")))
+            && let Some(literal) = self.quoted(next + usize::from(opens))
+        {
+            return Some(literal);
+        }
+        self.assigned(word)
+    }
+
+    /// The password of a URL, or a key that stands in the user's place.
+    fn credentials(&self, start: usize) -> Option<Range<usize>> {
+        let rest = self.from(start);
+        let length = rest.iter().take(LONGEST_AUTHORITY).take_while(|byte| !byte.is_ascii_whitespace() && !b"\"'".contains(byte)).count();
+        let rest = &rest[..length];
+        let authority = &rest[..rest.iter().position(|byte| b"/?#".contains(byte)).unwrap_or(length)];
+        let colon = authority.iter().position(|byte| *byte == b':').filter(|_| !authority.starts_with(b"["));
+        // People leave `/`, `?` and `#` in passwords unescaped; a port would be a number.
+        let has_no_port = colon.is_some_and(|colon| !authority[colon + 1..].iter().all(u8::is_ascii_digit));
+        let last = authority.iter().rposition(|byte| *byte == b'@');
+        let end = last.or_else(|| rest.iter().position(|byte| *byte == b'@').filter(|_| has_no_port))?;
+        let colon = colon.filter(|colon| *colon < end);
+        match &rest[..colon.unwrap_or(end)] {
+            user if names::looks_random(user) || names::is_token(user) => Some(start..start + end),
+            _ => colon.map(|colon| start + colon + 1..start + end),
+        }
+    }
+
+    /// The value in `name=value`, `"name": "value"` or `Name: value`.
+    fn assigned(&self, word: Range<usize>) -> Option<Range<usize>> {
+        let closing = self.quote_at(word.end).map_or(0, <[u8]>::len);
+        let sign = self.skip_spaces(self.skip(word.end + closing, |byte| byte == b']'));
+        let signs = [&b":="[..], b"=>", b"==", b"=", b":"];
+        let signs = signs.into_iter().find(|signs| self.from(sign).starts_with(signs))?;
+        let name = &self.0[word.clone()];
+        if !names::may_be_secret(name) {
+            return None;
+        }
+        // Neither the line's own quote after `PASSWORD=` nor the next word is a value.
+        let is_spaced = sign > word.end || signs != b"=";
+        let start = if is_spaced { self.skip_spaces(sign + signs.len()) } else { sign + 1 };
+        let ends_with = |ending: &[u8]| name.len().checked_sub(ending.len()).is_some_and(|at| name[at..].eq_ignore_ascii_case(ending));
+        let value = match self.quoted(start) {
+            Some(quoted) => quoted,
+            None if matches!(self.from(start), [b'{' | b'[', ..]) => return None,
+            None if ends_with(b"authorization") => self.authorization(start),
+            None if ends_with(b"cookie") => self.cookies(start),
+            None if signs == b":" && closing == 0 && !self.starts_field(word.start) && start > sign + 1 => {
+                Some(self.bare_value(start)).filter(|value| names::looks_random(&self.0[value.clone()]))?
+            }
+            None if closing > 0 => start..self.skip(start, |byte| is_in_name(byte) || byte == b'*'),
+            None => self.bare_value(start),
+        };
+        names::is_secret(name, self.0.get(value.clone())?).then_some(value)
+    }
+
+    /// Whether a word with a colon after it is a field's name, and not the end of a phrase or a path.
+    fn starts_field(&self, at: usize) -> bool {
+        let before = self.0[..at].iter().rfind(|byte| !b" \t+-<>".contains(byte));
+        before.is_none_or(|byte| b"\n{,'\"".contains(byte))
+    }
+
+    fn authorization(&self, start: usize) -> Range<usize> {
+        let first = self.bare_value(start);
+        let second = self.bare_value(self.skip_spaces(first.end));
+        let is_scheme = SCHEMES.iter().any(|scheme| self.0[first.clone()].eq_ignore_ascii_case(scheme.as_bytes()));
+        match second.start > first.end && !second.is_empty() {
+            true if is_scheme => second,
+            true if self.0[..start].ends_with(b" ") => start..self.skip(start, |byte| !b"\n'\"".contains(&byte)),
+            _ => first,
+        }
+    }
+
+    fn cookies(&self, start: usize) -> Range<usize> {
+        let mut end = self.bare_value(start).end;
+        while self.from(end).starts_with(b";") {
+            match self.bare_value(self.skip_spaces(end + 1)) {
+                next if self.0[next.clone()].contains(&b'=') => end = next.end,
+                _ => break,
+            }
+        }
+        start..end
+    }
+}
