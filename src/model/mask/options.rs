@@ -96,7 +96,7 @@ pub fn in_line(text: &[u8]) -> Vec<Range<usize>> {
         let mut next = length + 1;
         if matches!(word, b"&&" | b"||" | b"|") {
             reader = Reader::default();
-        } else if let Some(start) = Some(word).filter(|word| !matches!(word, [] | b"\\")).and_then(|word| reader.secret_in(word)) {
+        } else if let Some(start) = Some(word).filter(|word| !matches!(word, [] | [b'\\'])).and_then(|word| reader.secret_in(word)) {
             let start = opening + start + usize::from(word.get(start).is_some_and(is_quote));
             let quote = rest[..start].iter().rfind(|byte| is_quote(byte));
             let quoted = quote.and_then(|quote| rest[start..].iter().position(|byte| byte == quote));

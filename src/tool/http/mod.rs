@@ -1,5 +1,7 @@
 //! The http tool.
 
+pub mod spelling;
+
 use anyhow::{Result, bail};
 
 use super::{Reading, Scene, Tool};

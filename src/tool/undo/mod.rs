@@ -68,7 +68,7 @@ pub fn contents(entry: &Entry) -> String {
 
 pub fn title(entry: &Entry) -> String {
     let Label { id, time, command, .. } = &entry.label;
-    let time = time.to_zoned(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S");
+    let time = time.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S");
     format!("{id}  {time}  {}", text::shortened(command, 200))
 }
 

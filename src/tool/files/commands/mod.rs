@@ -19,6 +19,7 @@ use crate::model::{Change, Command, Door};
 use crate::sys::copy::is_bsd_tool;
 use crate::sys::status::Status;
 use crate::tool::args::{Args, Syntax};
+use crate::tool::http::spelling;
 use crate::tool::{Reading, Scene};
 
 /// With a `g` in front, they are GNU's on a system that has others.
@@ -80,7 +81,7 @@ impl Call<'_> {
         let permute = !self.is_bsd && self.command.var("POSIXLY_CORRECT").is_none();
         let syntax = Syntax { permute, ..Syntax::gnu(options) };
         let args = syntax.parse(&self.command.args);
-        self.reading.words = Some(crate::tool::spelling::words(&syntax, &args));
+        self.reading.words = Some(spelling::words(&syntax, &args));
         if args.has("help") || args.has("version") { Args::default() } else { args }
     }
 

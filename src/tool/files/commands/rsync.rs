@@ -13,6 +13,7 @@ use crate::model::{Change, Content, Write};
 use crate::sys::path::resolve;
 use crate::tool::Scene;
 use crate::tool::args::{Arg, Args, Syntax};
+use crate::tool::http::spelling;
 use crate::tool::files::save::with_ending;
 
 /// The options before `v|verbose` are handed to the listing.
@@ -46,7 +47,7 @@ fn is_handed_on(name: &str) -> bool {
 
 pub fn read(call: &mut Call, scene: &Scene) -> Result<()> {
     let args = SYNTAX.parse(&call.command.args);
-    call.reading.words = Some(crate::tool::spelling::words(&SYNTAX, &args));
+    call.reading.words = Some(spelling::words(&SYNTAX, &args));
     for file in [("log-file", Write::Append), ("write-batch", Write::InPlace), ("only-write-batch", Write::InPlace)] {
         let write = |path| Change::Write { path, how: file.1, content: Content::Unknown };
         call.reading.changes.extend(args.value(file.0).and_then(|name| call.file(name)).map(write));
@@ -116,7 +117,7 @@ impl Transfer<'_> {
                     rsync.arg(with_ending(format!("--{name}=").as_ref(), value))
                 }
                 Arg::Option(name, None) if is_handed_on(name) => {
-                    rsync.arg(format!("{}{name}", if name.len() == 1 { "-" } else { "--" }))
+                    rsync.arg(spelling::dashed(name))
                 }
                 Arg::Negated(name) if is_handed_on(name) => rsync.arg(format!("--no-{name}")),
                 Arg::Unknown(negation) => rsync.arg(negation),
