@@ -40,7 +40,11 @@ impl Args {
             return print(&indented(&undo::extract(&entry, folder)?)).map(|()| 0);
         }
         if self.forget {
-            return if self.confirm("Remove these copies for good?")? { store.forget(entry).map(|()| 0) } else { Ok(1) };
+            return if self.confirm("Remove these copies for good?")? {
+                store.forget(entry).map(|()| 0)
+            } else {
+                Ok(1)
+            };
         }
         let helpers = undo::helpers(&entry);
         print(&indented(&undo::describe(&entry, &helpers)))?;
@@ -56,7 +60,10 @@ impl Args {
         if self.yes {
             return Ok(true);
         }
-        ensure!(stdin().is_terminal(), UsageError("nothing was changed: there is no terminal to ask on; add --yes".into()));
+        ensure!(
+            stdin().is_terminal(),
+            UsageError("nothing was changed: there is no terminal to ask on; add --yes".into())
+        );
         write!(stdout(), "{question} [y/N] ").and_then(|()| stdout().flush())?;
         let answer = stdin().lines().next().transpose()?.unwrap_or_default();
         Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))

@@ -23,7 +23,8 @@ fn is_in(list: &str, word: &[u8]) -> bool {
 
 /// What comes before the last word of `snake_case`, `kebab-case` or `camelCase`, and that word.
 fn split_last(name: &[u8]) -> (&[u8], &[u8]) {
-    let starts_word = |pair: &[u8]| !pair[0].is_ascii_alphanumeric() || pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase();
+    let starts_word =
+        |pair: &[u8]| !pair[0].is_ascii_alphanumeric() || pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase();
     name.split_at(name.windows(2).rposition(starts_word).map_or(0, |at| at + 1))
 }
 

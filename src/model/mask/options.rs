@@ -58,20 +58,26 @@ impl Reader {
             self.program = programs.find(|program| program.as_bytes() == name).unwrap_or(self.program);
             return (!option.is_empty() && names::is_secret(&option, word)).then_some(0);
         }
-        if word.starts_with(b"--") && !word.starts_with(b"--no-") && !word.contains(&b'=') && names::may_be_secret(word) {
+        if word.starts_with(b"--") && !word.starts_with(b"--no-") && !word.contains(&b'=') && names::may_be_secret(word)
+        {
             // For these clients it is a switch, and a database's name may follow.
-            let prompts = word == b"--password" && (self.program.starts_with("mysql") || self.program.starts_with("maria"));
+            let prompts =
+                word == b"--password" && (self.program.starts_with("mysql") || self.program.starts_with("maria"));
             self.option = if prompts { Vec::new() } else { word.to_vec() };
         }
         let switches = word[1..].iter().take_while(|letter| SWITCHES.contains(letter)).count();
         let known = OPTIONS.iter().filter(|(programs, ..)| programs.split(' ').any(|program| program == self.program));
-        let (value, part) = known.flat_map(|(_, names, part)| names.split(' ').map(|name| (name, *part))).find_map(|(name, part)| {
-            let value = match name.as_bytes() {
-                [_, letter] => word[1 + switches..].strip_prefix(&[*letter])?,
-                long => word.strip_prefix(long).and_then(|rest| if rest.is_empty() { Some(rest) } else { rest.strip_prefix(b"=") })?,
-            };
-            Some((value, part))
-        })?;
+        let (value, part) = known.flat_map(|(_, names, part)| names.split(' ').map(|name| (name, *part))).find_map(
+            |(name, part)| {
+                let value = match name.as_bytes() {
+                    [_, letter] => word[1 + switches..].strip_prefix(&[*letter])?,
+                    long => word
+                        .strip_prefix(long)
+                        .and_then(|rest| if rest.is_empty() { Some(rest) } else { rest.strip_prefix(b"=") })?,
+                };
+                Some((value, part))
+            },
+        )?;
         if value.is_empty() {
             self.expected = (part != Part::Attached).then_some(part);
             return None;
@@ -90,13 +96,19 @@ pub fn in_line(text: &[u8]) -> Vec<Range<usize>> {
     let (mut reader, mut at) = (Reader::default(), 0);
     while let Some(rest) = text.get(at..).filter(|rest| !rest.is_empty()) {
         let length = rest.iter().position(u8::is_ascii_whitespace).unwrap_or(rest.len());
-        let opening = rest[..length].iter().take_while(|byte| is_quote(byte) || b"$(".contains(byte) && rest.starts_with(b"$(")).count();
-        let closing = rest[opening..length].iter().rev().take_while(|byte| is_quote(byte) || b";)".contains(byte)).count();
+        let opening = rest[..length]
+            .iter()
+            .take_while(|byte| is_quote(byte) || b"$(".contains(byte) && rest.starts_with(b"$("))
+            .count();
+        let closing =
+            rest[opening..length].iter().rev().take_while(|byte| is_quote(byte) || b";)".contains(byte)).count();
         let word = &rest[opening..length - closing];
         let mut next = length + 1;
         if matches!(word, b"&&" | b"||" | b"|") {
             reader = Reader::default();
-        } else if let Some(start) = Some(word).filter(|word| !matches!(word, [] | [b'\\'])).and_then(|word| reader.secret_in(word)) {
+        } else if let Some(start) =
+            Some(word).filter(|word| !matches!(word, [] | [b'\\'])).and_then(|word| reader.secret_in(word))
+        {
             let start = opening + start + usize::from(word.get(start).is_some_and(is_quote));
             let quote = rest[..start].iter().rfind(|byte| is_quote(byte));
             let quoted = quote.and_then(|quote| rest[start..].iter().position(|byte| byte == quote));

@@ -84,7 +84,9 @@ impl Text<'_> {
         if self.from(word.end).starts_with(b"://") {
             return self.credentials(word.end + 3);
         }
-        if let Some((_, path)) = WEBHOOKS.iter().find(|(host, path)| is(host) && self.from(next).starts_with(path.as_bytes())) {
+        if let Some((_, path)) =
+            WEBHOOKS.iter().find(|(host, path)| is(host) && self.from(next).starts_with(path.as_bytes()))
+        {
             return Some(self.bare_value(next + path.len()));
         }
         if name == b"KEY-----" && self.0[..word.start].ends_with(b"PRIVATE ") {
@@ -97,7 +99,8 @@ impl Text<'_> {
             return (value.len() >= 8 && !self.0[value.clone()].iter().all(u8::is_ascii_alphabetic)).then_some(value);
         }
         let before = self.0[..word.start].trim_ascii_end();
-        let follows = |wanted: &str| before.last_chunk::<8>().is_some_and(|end| end.eq_ignore_ascii_case(wanted.as_bytes()));
+        let follows =
+            |wanted: &str| before.last_chunk::<8>().is_some_and(|end| end.eq_ignore_ascii_case(wanted.as_bytes()));
         let opens = self.from(next).starts_with(b"(");
         if (is("password") && (next > word.end || opens) || is("by") && (follows("entified") || follows("password")))
             && let Some(literal) = self.quoted(next + usize::from(opens))
@@ -110,7 +113,11 @@ impl Text<'_> {
     /// The password of a URL, or a key that stands in the user's place.
     fn credentials(&self, start: usize) -> Option<Range<usize>> {
         let rest = self.from(start);
-        let length = rest.iter().take(LONGEST_AUTHORITY).take_while(|byte| !byte.is_ascii_whitespace() && !b"\"'".contains(byte)).count();
+        let length = rest
+            .iter()
+            .take(LONGEST_AUTHORITY)
+            .take_while(|byte| !byte.is_ascii_whitespace() && !b"\"'".contains(byte))
+            .count();
         let rest = &rest[..length];
         let authority = &rest[..rest.iter().position(|byte| b"/?#".contains(byte)).unwrap_or(length)];
         let colon = authority.iter().position(|byte| *byte == b':').filter(|_| !authority.starts_with(b"["));
@@ -138,7 +145,9 @@ impl Text<'_> {
         // Neither the line's own quote after `PASSWORD=` nor the next word is a value.
         let is_spaced = sign > word.end || signs != b"=";
         let start = if is_spaced { self.skip_spaces(sign + signs.len()) } else { sign + 1 };
-        let ends_with = |ending: &[u8]| name.len().checked_sub(ending.len()).is_some_and(|at| name[at..].eq_ignore_ascii_case(ending));
+        let ends_with = |ending: &[u8]| {
+            name.len().checked_sub(ending.len()).is_some_and(|at| name[at..].eq_ignore_ascii_case(ending))
+        };
         let value = match self.quoted(start) {
             Some(quoted) => quoted,
             None if matches!(self.from(start), [b'{' | b'[', ..]) => return None,

@@ -79,7 +79,10 @@ fn arguments_are_masked_by_their_position() {
     ];
     for (program, marked) in cases {
         let plain: Vec<OsString> = marked.iter().map(|word| word.replace(['<', '>'], "").into()).collect();
-        assert_eq!(arguments(program, &plain), marked.iter().map(|word| hidden(word).into()).collect::<Vec<OsString>>());
+        assert_eq!(
+            arguments(program, &plain),
+            marked.iter().map(|word| hidden(word).into()).collect::<Vec<OsString>>()
+        );
     }
 }
 
@@ -93,7 +96,8 @@ fn values_of_secret_variables_are_found_anywhere() {
 #[test]
 fn no_text_breaks_the_scan() {
     let mut random = fastrand::Rng::with_seed(1);
-    let pieces: Vec<&str> = SECRETS.iter().flat_map(|text| text.split_inclusive(|it: char| !it.is_alphanumeric())).collect();
+    let pieces: Vec<&str> =
+        SECRETS.iter().flat_map(|text| text.split_inclusive(|it: char| !it.is_alphanumeric())).collect();
     let odd = ["é", "'", "\"", "\\", " ", "\n", "=", ":", "-", "$(", ";"];
     for _ in 0..5_000 {
         let mut piece = || if random.bool() { random.choice(&pieces) } else { random.choice(&odd) }.copied().unwrap();

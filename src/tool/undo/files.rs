@@ -21,7 +21,9 @@ pub fn restore(store: &Store, entry: &Entry) -> Result<Restored> {
     let mut done = Restored::default();
     for Moved { from, to, .. } in Plan::of(entry).moves {
         match move_back(to, from).with_context(|| format!("cannot move {} back to {}", to.display(), from.display())) {
-            Ok(()) => done.lines.push(Line::new(Style::Plain, format!("moved {} back to {}", to.display(), from.display()))),
+            Ok(()) => {
+                done.lines.push(Line::new(Style::Plain, format!("moved {} back to {}", to.display(), from.display())))
+            }
             Err(error) => done.fail(&error),
         }
     }
@@ -35,9 +37,9 @@ pub fn restore(store: &Store, entry: &Entry) -> Result<Restored> {
         let placed = match step {
             Step::Leave => Ok(()),
             Step::Gone => Err(anyhow!("its copy was evicted for space")),
-            Step::Create | Step::Replace => {
-                placer.place(file, &file.path, *step == Step::Replace).map(|()| restored += u64::from(file.copy.is_some()))
-            }
+            Step::Create | Step::Replace => placer
+                .place(file, &file.path, *step == Step::Replace)
+                .map(|()| restored += u64::from(file.copy.is_some())),
             Step::Beside(place) => placer.place(file, place, false).map(|()| {
                 if file.was.is_some() {
                     done.fail(&anyhow!("{path} may hold newer work; the saved copy is {}", place.display()));
@@ -55,7 +57,8 @@ pub fn restore(store: &Store, entry: &Entry) -> Result<Restored> {
         }
     }
     for (number, noun) in [(restored, "file"), (placer.folders.len() as u64, "folder")] {
-        done.lines.extend((number > 0).then(|| Line::new(Style::Plain, format!("restored {}", text::count(number, noun)))));
+        done.lines
+            .extend((number > 0).then(|| Line::new(Style::Plain, format!("restored {}", text::count(number, noun)))));
     }
     if let Some(replaced) = &mut replaced {
         replaced.settle()?;
@@ -73,7 +76,8 @@ pub fn extract(entry: &Entry, folder: &Path) -> Result<Vec<Line>> {
     let mut versions: HashMap<&Path, u64> = HashMap::new();
     let is_kept = |file: &&SavedFile| file.copy.is_some_and(|number| Attributes::of(&entry.copy(number)).is_some());
     // Links last, so that nothing is written through one.
-    let (links, files): (Vec<_>, Vec<_>) = entry.files.iter().filter(is_kept).partition(|file| file.was.is_some_and(|was| was.is_link()));
+    let (links, files): (Vec<_>, Vec<_>) =
+        entry.files.iter().filter(is_kept).partition(|file| file.was.is_some_and(|was| was.is_link()));
     for file in files.into_iter().chain(links) {
         let place = folder.join(file.path.strip_prefix("/").unwrap_or(&file.path));
         let version = versions.entry(&file.path).and_modify(|version| *version += 1).or_insert(1);

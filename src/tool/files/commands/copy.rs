@@ -33,7 +33,8 @@ struct Copy<'a> {
 
 pub fn cp(call: &mut Call) -> Result<()> {
     let args = call.parse(if call.is_bsd { BSD_CP } else { CP });
-    let overriding: &[&str] = if call.is_bsd { &["force", "interactive", "no-clobber"] } else { &["interactive", "no-clobber"] };
+    let overriding: &[&str] =
+        if call.is_bsd { &["force", "interactive", "no-clobber"] } else { &["interactive", "no-clobber"] };
     let recursive = args.has("recursive") || args.has("archive");
     let makes_links = args.has("link") || args.has("symbolic-link");
     let (follows_operands, follows_all) = match args.last_of(&["H", "dereference", "no-dereference", "d", "archive"]) {
@@ -95,7 +96,8 @@ impl Copy<'_> {
                 || self.clobber.backs_up()
                 || self.args.last_of(&["force", "interactive"]).is_some()
                 || is_link(&source);
-            if target.is_folder() || is_same || !may_replace || !self.clobber.loses(call, source.as_ref(), &to, &target) {
+            if target.is_folder() || is_same || !may_replace || !self.clobber.loses(call, source.as_ref(), &to, &target)
+            {
                 return;
             }
             if self.args.has("attributes-only") && how == Write::InPlace {

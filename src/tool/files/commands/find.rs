@@ -32,7 +32,11 @@ enum Term<'a> {
     Print(&'a [OsString]),
     Write(&'a OsStr),
     Delete,
-    Run { words: &'a [OsString], together: bool, in_its_folder: bool },
+    Run {
+        words: &'a [OsString],
+        together: bool,
+        in_its_folder: bool,
+    },
 }
 
 struct Search<'a> {
@@ -74,7 +78,9 @@ impl<'a> Search<'a> {
                 "-depth" if after.first().is_some_and(is_level) => 2,
                 "-delete" | "-print" | "-print0" | "-ls" => 1,
                 _ if is_in(WITHOUT_VALUE) => 1,
-                _ if is_in(WITH_VALUE) || name.starts_with("-newer") || name == "-printf" || WRITES.contains(&name) => 2,
+                _ if is_in(WITH_VALUE) || name.starts_with("-newer") || name == "-printf" || WRITES.contains(&name) => {
+                    2
+                }
                 _ => bail!("find's {} is not understood", word.display()),
             };
             let (words, after) = rest.split_at_checked(length).with_context(|| format!("{name} lacks its value"))?;
@@ -98,7 +104,12 @@ impl<'a> Search<'a> {
     }
 
     /// Runs find with `stand_in` in place of each action for which it has a word.
-    fn run(&self, helpers: &Helpers, limit: Duration, stand_in: impl Fn(usize, &Term) -> Option<&'static str>) -> Result<Vec<u8>> {
+    fn run(
+        &self,
+        helpers: &Helpers,
+        limit: Duration,
+        stand_in: impl Fn(usize, &Term) -> Option<&'static str>,
+    ) -> Result<Vec<u8>> {
         let mut find = helpers.command(&self.command.program)?;
         find.current_dir(&self.command.cwd).args(self.start).env_remove("LC_ALL").env("LANGUAGE", "C");
         let shaping = ["TZ", "LANG", "LC_ALL", "LC_CTYPE", "LC_COLLATE", "POSIXLY_CORRECT"];
@@ -162,7 +173,8 @@ fn unseen_tool(word: &OsStr, door: Door) -> Option<&str> {
 
 pub fn read(call: &mut Call, scene: &Scene) -> Result<()> {
     let words = &call.command.args;
-    let runs_unseen = |pair: &[OsString]| RUNS.iter().any(|run| pair[0] == *run) && unseen_tool(&pair[1], scene.door).is_some();
+    let runs_unseen =
+        |pair: &[OsString]| RUNS.iter().any(|run| pair[0] == *run) && unseen_tool(&pair[1], scene.door).is_some();
     let changes_files = |word: &OsString| word == "-delete" || WRITES.iter().any(|write| word == write);
     if !words.iter().any(changes_files) && !words.windows(2).any(runs_unseen) {
         return Ok(());
@@ -235,7 +247,8 @@ fn run(call: &mut Call, program: &str, args: &[OsString], paths: &[OsString], in
         paths.iter().take(if word == "{}" { paths.len() } else { 1 }).map(move |path| filled(word, path))
     });
     let env = call.command.env.iter().filter(|(name, _)| super::VARIABLES.iter().any(|read| name == read)).cloned();
-    let command = Command { program: program.into(), args: args.collect(), env: env.collect(), cwd, ..Command::default() };
+    let command =
+        Command { program: program.into(), args: args.collect(), env: env.collect(), cwd, ..Command::default() };
     let mut inner = Call { command: &command, reading: Reading::default(), ..*call };
     inner.read()?;
     call.reading.changes.append(&mut inner.reading.changes);

@@ -24,8 +24,31 @@ use crate::tool::{Reading, Scene};
 
 /// With a `g` in front, they are GNU's on a system that has others.
 pub const PROGRAMS: &[&str] = &[
-    "rm", "rmdir", "unlink", "shred", "truncate", "dd", "tee", "sed", "perl", "mv", "cp", "ln", "install", "find",
-    "rsync", "grm", "gshred", "gtruncate", "gdd", "gsed", "gmv", "gcp", "gln", "ginstall", "gfind",
+    "rm",
+    "rmdir",
+    "unlink",
+    "shred",
+    "truncate",
+    "dd",
+    "tee",
+    "sed",
+    "perl",
+    "mv",
+    "cp",
+    "ln",
+    "install",
+    "find",
+    "rsync",
+    "grm",
+    "gshred",
+    "gtruncate",
+    "gdd",
+    "gsed",
+    "gmv",
+    "gcp",
+    "gln",
+    "ginstall",
+    "gfind",
 ];
 /// All of the environment that bears on what they change.
 const VARIABLES: [&str; 3] = ["POSIXLY_CORRECT", "VERSION_CONTROL", "SIMPLE_BACKUP_SUFFIX"];

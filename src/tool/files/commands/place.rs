@@ -128,7 +128,8 @@ pub fn mv(call: &mut Call) -> Result<()> {
     let args = call.parse(MV);
     let clobber = Clobber::new(call, &args, &["force", "interactive", "no-clobber"]);
     for Pair { source, target } in pairs(call, &args)? {
-        let source = if args.has("strip-trailing-slashes") { Path::new(source).components().as_path() } else { source.as_ref() };
+        let source =
+            if args.has("strip-trailing-slashes") { Path::new(source).components().as_path() } else { source.as_ref() };
         let (Some(from), Some(to)) = (call.name(source.as_os_str()), call.name(target.as_os_str())) else { continue };
         let found = Status::of(&from).ok();
         if found.is_none() && !call.is_early || args.has("exchange") {
@@ -136,7 +137,8 @@ pub fn mv(call: &mut Call) -> Result<()> {
         }
         if let Ok(target) = Status::of(&to) {
             let is_mismatched = found.is_some_and(|source| source.is_folder() != target.is_folder());
-            if is_mismatched && !clobber.backs_up() || from == to || !clobber.loses(call, found.as_ref(), &to, &target) {
+            if is_mismatched && !clobber.backs_up() || from == to || !clobber.loses(call, found.as_ref(), &to, &target)
+            {
                 continue;
             }
             if target.is_folder() && std::fs::read_dir(&to).is_ok_and(|mut inside| inside.next().is_some()) {
@@ -163,7 +165,8 @@ pub fn ln(call: &mut Call) -> Result<()> {
             continue;
         }
         if let Ok(target) = Status::of(&to) {
-            let is_refused = found.and_then(Result::ok).is_some_and(|it| it.identity() == target.identity() || it.is_folder());
+            let is_refused =
+                found.and_then(Result::ok).is_some_and(|it| it.identity() == target.identity() || it.is_folder());
             if !replaces || target.is_folder() || is_refused || !clobber.loses(call, None, &to, &target) {
                 continue;
             }

@@ -13,8 +13,8 @@ use crate::model::{Change, Content, Write};
 use crate::sys::path::resolve;
 use crate::tool::Scene;
 use crate::tool::args::{Arg, Args, Syntax};
-use crate::tool::http::spelling;
 use crate::tool::files::save::with_ending;
+use crate::tool::http::spelling;
 
 /// The options before `v|verbose` are handed to the listing.
 const OPTIONS: &str = "c|checksum a|archive r|recursive R|relative implied-dirs u|update append append-verify d|dirs \
@@ -62,7 +62,10 @@ pub fn read(call: &mut Call, scene: &Scene) -> Result<()> {
     }
     let operands: Vec<&OsStr> = args.operands().collect();
     let Some((destination, sources @ [_, ..])) = operands.split_last() else { return Ok(()) };
-    let deletes = args.0.iter().any(|arg| matches!(arg, Arg::Option(name, _) if name.starts_with("del") && *name != "delay-updates"));
+    let deletes = args
+        .0
+        .iter()
+        .any(|arg| matches!(arg, Arg::Option(name, _) if name.starts_with("del") && *name != "delay-updates"));
     let moves = args.has("remove-source-files");
     if is_remote(destination) {
         ensure!(!deletes && !moves, "rsync would delete files, and which ones only {} can tell", destination.display());
@@ -112,13 +115,12 @@ impl Transfer<'_> {
                 Arg::Option(name, Some(value)) if is_handed_on(name) => {
                     let is_input = |end: &[u8]| end == b"-" || end.starts_with(b"/dev/") || end.starts_with(b"/proc/");
                     let reads_input = value.as_bytes().rsplit(|byte| b" _".contains(byte)).next().is_some_and(is_input);
-                    let names_list = name.ends_with("-from") || *name == "filter" && !value.as_bytes().starts_with(b"-");
+                    let names_list =
+                        name.ends_with("-from") || *name == "filter" && !value.as_bytes().starts_with(b"-");
                     ensure!(!(reads_input && names_list), "rsync reads --{name} from another command");
                     rsync.arg(with_ending(format!("--{name}=").as_ref(), value))
                 }
-                Arg::Option(name, None) if is_handed_on(name) => {
-                    rsync.arg(spelling::dashed(name))
-                }
+                Arg::Option(name, None) if is_handed_on(name) => rsync.arg(spelling::dashed(name)),
                 Arg::Negated(name) if is_handed_on(name) => rsync.arg(format!("--no-{name}")),
                 Arg::Unknown(negation) => rsync.arg(negation),
                 _ => continue,
@@ -131,11 +133,14 @@ impl Transfer<'_> {
     }
 
     fn note(&self, call: &mut Call, line: &[u8]) {
-        let width = if line.starts_with(b"*deleting   ") { Some(11) } else { line.iter().position(|byte| *byte == b' ') };
+        let width =
+            if line.starts_with(b"*deleting   ") { Some(11) } else { line.iter().position(|byte| *byte == b' ') };
         let Some((code, [_, name @ ..])) = width.and_then(|width| line.split_at_checked(width)) else { return };
         let name = unescape(name.strip_suffix(b"/").unwrap_or(name));
         let is_deleted = code.starts_with(b"*deleting");
-        if !is_deleted && !matches!(code, [b'>' | b'c' | b'h', b'f' | b'd' | b'L' | b'D' | b'S', _, _, _, _, _, _, _, ..]) {
+        if !is_deleted
+            && !matches!(code, [b'>' | b'c' | b'h', b'f' | b'd' | b'L' | b'D' | b'S', _, _, _, _, _, _, _, ..])
+        {
             return;
         }
         let is_inside = self.target.is_dir()
@@ -163,9 +168,15 @@ impl Transfer<'_> {
             let (bytes, whole) = (source.as_bytes(), call.command.cwd.join(source));
             match memchr::memmem::find(bytes, b"/./") {
                 _ if self.args.has("files-from") => whole.join(name),
-                Some(at) if self.args.has("relative") => call.command.cwd.join(OsStr::from_bytes(&bytes[..=at])).join(name),
-                _ if self.args.has("relative") => if bytes.starts_with(b"/") { Path::new("/") } else { &call.command.cwd }.join(name),
-                _ if bytes.ends_with(b"/") || last_component(source) == "." || last_component(source) == ".." => whole.join(name),
+                Some(at) if self.args.has("relative") => {
+                    call.command.cwd.join(OsStr::from_bytes(&bytes[..=at])).join(name)
+                }
+                _ if self.args.has("relative") => {
+                    if bytes.starts_with(b"/") { Path::new("/") } else { &call.command.cwd }.join(name)
+                }
+                _ if bytes.ends_with(b"/") || last_component(source) == "." || last_component(source) == ".." => {
+                    whole.join(name)
+                }
                 _ if Path::new(name).starts_with(last_component(source)) => whole.with_file_name(name),
                 _ => PathBuf::new(),
             }
@@ -176,7 +187,9 @@ impl Transfer<'_> {
     fn backup_of(&self, path: &Path, name: &OsStr) -> Option<PathBuf> {
         let ending = self.args.value("suffix");
         match self.args.value("backup-dir") {
-            Some(folder) => Some(with_ending(&resolve(&self.target.join(folder).join(name)), ending.unwrap_or_default())),
+            Some(folder) => {
+                Some(with_ending(&resolve(&self.target.join(folder).join(name)), ending.unwrap_or_default()))
+            }
             None => self.args.has("backup").then(|| with_ending(path, ending.unwrap_or("~".as_ref()))),
         }
     }
@@ -187,7 +200,8 @@ fn unescape(mut name: &[u8]) -> OsString {
     let mut bytes = Vec::new();
     while let [first, rest @ ..] = name {
         let digits = name.strip_prefix(b"\\#").and_then(|rest| rest.split_at_checked(3));
-        let escaped = digits.and_then(|(digits, rest)| Some((u8::from_str_radix(str::from_utf8(digits).ok()?, 8).ok()?, rest)));
+        let escaped =
+            digits.and_then(|(digits, rest)| Some((u8::from_str_radix(str::from_utf8(digits).ok()?, 8).ok()?, rest)));
         let (byte, rest) = escaped.unwrap_or((*first, rest));
         bytes.push(byte);
         name = rest;

@@ -70,11 +70,13 @@ pub fn dd(call: &mut Call) {
     let values = |key: &'static str| {
         words.iter().filter_map(move |word| word.as_bytes().strip_prefix(key.as_bytes())?.strip_prefix(b"="))
     };
-    let lists = |key, flag: &str| values(key).flat_map(|list| list.split(|byte| *byte == b',')).any(|it| it == flag.as_bytes());
+    let lists =
+        |key, flag: &str| values(key).flat_map(|list| list.split(|byte| *byte == b',')).any(|it| it == flag.as_bytes());
     let file = |key| call.file(OsStr::from_bytes(values(key).next_back()?));
     let Some(path) = file("of").filter(|_| !lists("conv", "excl")) else { return };
     let how = if lists("oflag", "append") && lists("conv", "notrunc") { Write::Append } else { Write::InPlace };
-    let is_whole = ["count", "skip", "seek", "iseek", "oseek", "conv"].into_iter().all(|key| values(key).next().is_none());
+    let is_whole =
+        ["count", "skip", "seek", "iseek", "oseek", "conv"].into_iter().all(|key| values(key).next().is_none());
     let content = file("if").filter(|_| is_whole).map_or(Content::Unknown, Content::CopyOf);
     call.add(Change::Write { path, how, content });
 }
@@ -83,7 +85,11 @@ pub fn tee(call: &mut Call) {
     let args = call.parse(TEE);
     let how = if args.has("append") { Write::Append } else { Write::InPlace };
     for operand in args.operands() {
-        call.reading.changes.extend(call.file(operand).map(|path| Change::Write { path, how, content: Content::Unknown }));
+        call.reading.changes.extend(call.file(operand).map(|path| Change::Write {
+            path,
+            how,
+            content: Content::Unknown,
+        }));
     }
 }
 

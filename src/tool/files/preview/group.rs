@@ -46,7 +46,8 @@ pub struct Group<'a> {
 
 impl<'a> Group<'a> {
     pub fn of(files: &[&'a FileTarget]) -> Self {
-        let mut group = Self { folder: Path::new("/"), files: 0, folders: 0, unwalked: Vec::new(), shares: BTreeMap::new() };
+        let mut group =
+            Self { folder: Path::new("/"), files: 0, folders: 0, unwalked: Vec::new(), shares: BTreeMap::new() };
         let mut common: Option<&Path> = None;
         for file in files {
             let is_folder = file.status.is_some_and(|status| status.is_folder());
@@ -93,12 +94,18 @@ impl<'a> Group<'a> {
         }
         dry_run.push(Style::Plain, format!("{statement} in {}", text::escape(self.folder)));
         for (standing, Share { files, bytes, samples }) in self.shares.iter().rev() {
-            dry_run.push(Style::Plain, match (self.shares.len(), is_steady(*standing)) {
-                (1, _) => format!("{} {}", if *files == 1 { "it is" } else { "all are" }, meaning(*standing)),
-                (_, true) => format!("{} ({}): {}", text::count(*files, "file"), text::size(*bytes), meaning(*standing)),
-                (_, false) => format!("{}: {}", text::count(*files, "file"), meaning(*standing)),
-            });
-            let most = if *standing >= Standing::Work || self.shares.len() == 1 { MOST_NAMED } else { MOST_NAMED_HARMLESS };
+            dry_run.push(
+                Style::Plain,
+                match (self.shares.len(), is_steady(*standing)) {
+                    (1, _) => format!("{} {}", if *files == 1 { "it is" } else { "all are" }, meaning(*standing)),
+                    (_, true) => {
+                        format!("{} ({}): {}", text::count(*files, "file"), text::size(*bytes), meaning(*standing))
+                    }
+                    (_, false) => format!("{}: {}", text::count(*files, "file"), meaning(*standing)),
+                },
+            );
+            let most =
+                if *standing >= Standing::Work || self.shares.len() == 1 { MOST_NAMED } else { MOST_NAMED_HARMLESS };
             self.list(samples.iter().map(|file| file.path.as_path()).take(most), *files, dry_run);
         }
         if !self.unwalked.is_empty() {

@@ -12,7 +12,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use sha2::{Digest, Sha256};
 
 use super::save;
-use crate::model::{Change, Content, DryRun, Effect, FileTarget, Loss, Need, Standing, Style, Target, Undo, Write, text};
+use crate::model::{
+    Change, Content, DryRun, Effect, FileTarget, Loss, Need, Standing, Style, Target, Undo, Write, text,
+};
 use crate::sys::path::within;
 use crate::tool::Scene;
 use group::{Group, meaning};
@@ -46,7 +48,8 @@ pub fn dry_run(changes: &[Change], effects: &[Effect], scene: &Scene) -> DryRun 
     let mut report = Report { scene, incoming: incoming.collect(), dry_run: DryRun::default(), deeds: Vec::new() };
     let files = || effects.iter().filter_map(Effect::file);
     let removed: Vec<&FileTarget> = files().filter(|file| file.loss == Loss::Removed).collect();
-    let mut written: Vec<&FileTarget> = files().filter(|file| matches!(file.loss, Loss::Replaced | Loss::Rewritten)).collect();
+    let mut written: Vec<&FileTarget> =
+        files().filter(|file| matches!(file.loss, Loss::Replaced | Loss::Rewritten)).collect();
     if !written.is_empty() {
         let gone: FxHashSet<&Path> = removed.iter().map(|file| file.path.as_path()).collect();
         written.retain(|file| !gone.contains(file.path.as_path()));
@@ -95,29 +98,42 @@ impl Report<'_> {
                 Change::Remove { path, .. } | Change::Move { from: path, .. } => Some(path.as_path()),
                 _ => None,
             });
-            let named: FxHashSet<&Path> = named.filter(|path| within(folder, path) || path.parent() == Some(folder)).collect();
-            let is_shown = |path: &std::path::PathBuf| path.file_name().is_some_and(|name| !name.as_bytes().starts_with(b"."));
-            let shown = || std::fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path()).filter(is_shown);
+            let named: FxHashSet<&Path> =
+                named.filter(|path| within(folder, path) || path.parent() == Some(folder)).collect();
+            let is_shown =
+                |path: &std::path::PathBuf| path.file_name().is_some_and(|name| !name.as_bytes().starts_with(b"."));
+            let shown =
+                || std::fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path()).filter(is_shown);
             let whole = named.iter().any(|path| within(folder, path));
             let emptied = named.len() > 1 && shown().count() > 1 && shown().all(|path| named.contains(path.as_path()));
             (whole || emptied).then_some(if whole { "" } else { "all that is visible in " })
         };
-        let verb = if changes.iter().any(|change| matches!(change, Change::Remove { .. })) { "deletes" } else { "moves" };
+        let verb =
+            if changes.iter().any(|change| matches!(change, Change::Remove { .. })) { "deletes" } else { "moves" };
         if let Some(part) = takes(&workspace.home) {
-            self.dry_run.push(Style::Warning, format!("this {verb} {part}your home folder, {}", text::escape(&workspace.home)));
+            self.dry_run
+                .push(Style::Warning, format!("this {verb} {part}your home folder, {}", text::escape(&workspace.home)));
             self.dry_run.typed_word = Some("home".into());
         } else if let Some(part) = takes(&workspace.project).filter(|_| workspace.project.is_dir()) {
-            self.dry_run.push(Style::Warning, format!("this {verb} {part}the project root, {}", text::escape(&workspace.project)));
+            self.dry_run.push(
+                Style::Warning,
+                format!("this {verb} {part}the project root, {}", text::escape(&workspace.project)),
+            );
         }
-        let lost = || removed.iter().chain(written).filter(|file| file.status.is_some_and(|status| !status.is_folder()));
+        let lost =
+            || removed.iter().chain(written).filter(|file| file.status.is_some_and(|status| !status.is_folder()));
         let mut secrets = lost().filter(|file| file.standing == Standing::Protected && workspace.is_secret(&file.path));
         let named: Vec<String> = secrets.by_ref().take(3).map(|file| self.short(&file.path)).collect();
         if !named.is_empty() {
             let more = Some(secrets.count()).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
-            self.dry_run.push(Style::Warning, format!("this touches secrets: {}{}", named.join(", "), more.unwrap_or_default()));
+            self.dry_run.push(
+                Style::Warning,
+                format!("this touches secrets: {}{}", named.join(", "), more.unwrap_or_default()),
+            );
         }
         if removed.iter().any(|file| file.standing == Standing::Own) {
-            self.dry_run.push(Style::Warning, "this deletes askfirst's own files, which may include its log and saved copies");
+            self.dry_run
+                .push(Style::Warning, "this deletes askfirst's own files, which may include its log and saved copies");
         }
     }
 
@@ -145,11 +161,16 @@ impl Report<'_> {
         let mut deeds = Vec::new();
         for file in written.iter().take(MOST_COMPARED) {
             let incoming = self.incoming.get(file.path.as_path()).copied();
-            let verb = if matches!(incoming, Some(Incoming::Written(Write::Append, _))) { "add to" } else { "overwrite" };
+            let verb =
+                if matches!(incoming, Some(Incoming::Written(Write::Append, _))) { "add to" } else { "overwrite" };
             self.dry_run.push(Style::Plain, format!("would {verb} {}", described(file)));
             let (lines, loss) = content::comparison(file, incoming, self.scene);
             self.dry_run.lines.extend(lines);
-            deeds.push(format!("{verb} {}{}", self.short(&file.path), loss.map(|loss| format!(" ({loss})")).unwrap_or_default()));
+            deeds.push(format!(
+                "{verb} {}{}",
+                self.short(&file.path),
+                loss.map(|loss| format!(" ({loss})")).unwrap_or_default()
+            ));
         }
         match written.len() {
             0..=2 => self.deeds.append(&mut deeds),
@@ -196,11 +217,14 @@ impl Report<'_> {
                 _ => "create",
             };
             self.dry_run.push(Style::Plain, format!("would {verb} {}", described(file)));
-            self.dry_run.lines.extend(content::comparison(file, self.incoming.get(file.path.as_path()).copied(), self.scene).0);
+            self.dry_run
+                .lines
+                .extend(content::comparison(file, self.incoming.get(file.path.as_path()).copied(), self.scene).0);
             self.deeds.extend((self.deeds.len() < 3).then(|| format!("{verb} {}", self.short(&file.path))));
         }
         if held.len() > MOST_STATEMENTS {
-            self.dry_run.push(Style::Plain, format!("and change {}", text::count(held.len() - MOST_STATEMENTS, "more file")));
+            self.dry_run
+                .push(Style::Plain, format!("and change {}", text::count(held.len() - MOST_STATEMENTS, "more file")));
         }
     }
 
@@ -208,7 +232,9 @@ impl Report<'_> {
     fn bind(&mut self, effects: &[Effect]) {
         let (mut digest, mut budget) = (Sha256::new(), content::MOST_DIGESTED);
         let matters = |effect: &&Effect| effect.need >= Need::Save;
-        for file in effects.iter().filter(matters).filter_map(Effect::file).filter(|file| file.standing != Standing::Own) {
+        for file in
+            effects.iter().filter(matters).filter_map(Effect::file).filter(|file| file.standing != Standing::Own)
+        {
             digest.update(file.path.as_os_str().as_bytes());
             let status = file.status.filter(|status| !status.is_folder());
             let facts = status.map_or([0; 3], |status| [status.inode, status.size, status.modified as u64]);

@@ -50,7 +50,9 @@ impl Records {
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
         let mut records = Self::default();
         match Format::of(path)? {
-            Format::Json if !bytes.trim_ascii().is_empty() => records.add_document(serde_json::from_slice(bytes).ok()?)?,
+            Format::Json if !bytes.trim_ascii().is_empty() => {
+                records.add_document(serde_json::from_slice(bytes).ok()?)?
+            }
             Format::Json | Format::Lines => {
                 for value in serde_json::Deserializer::from_slice(bytes).into_iter() {
                     records.add("", value.ok()?);
@@ -62,8 +64,12 @@ impl Records {
                 for row in table.byte_records() {
                     let mut record = Map::new();
                     for (column, field) in row.ok()?.iter().enumerate() {
-                        let name = head.get(column).map(String::from_utf8_lossy).filter(|name| !record.contains_key(&**name));
-                        record.insert(name.map_or_else(|| column.to_string(), String::from), String::from_utf8_lossy(field).into());
+                        let name =
+                            head.get(column).map(String::from_utf8_lossy).filter(|name| !record.contains_key(&**name));
+                        record.insert(
+                            name.map_or_else(|| column.to_string(), String::from),
+                            String::from_utf8_lossy(field).into(),
+                        );
                     }
                     records.add("", record.into());
                 }
@@ -81,7 +87,9 @@ impl Records {
                 let mut rest = Map::new();
                 for (name, member) in members {
                     match member {
-                        Value::Array(items) if is_list(&member) => items.into_iter().for_each(|item| self.add(&name, item)),
+                        Value::Array(items) if is_list(&member) => {
+                            items.into_iter().for_each(|item| self.add(&name, item))
+                        }
                         other => drop(rest.insert(name, other)),
                     }
                 }
@@ -132,14 +140,21 @@ impl Records {
             if total > 0 {
                 lines.push(Line::new(Style::Plain, format!("would {verb} {amount}")));
                 lines.extend(samples);
-                lines.extend((total > MOST_SHOWN).then(|| Line::new(Style::Detail, format!("... {} more", total - MOST_SHOWN))));
+                lines.extend(
+                    (total > MOST_SHOWN).then(|| Line::new(Style::Detail, format!("... {} more", total - MOST_SHOWN))),
+                );
                 gist.push(format!("{verb} {amount}"));
             }
         };
         part("remove", of_all(removed.len()), removed.len(), removed.iter().take(MOST_SHOWN).map(old_line).collect());
         let pairs = edited.iter().take(MOST_SHOWN).flat_map(|(old, now)| [old_line(old), new_line(now)]);
         part("change", of_all(edited.len()), edited.len(), pairs.collect());
-        part("add", text::count(added.len(), "record"), added.len(), added.iter().take(MOST_SHOWN).map(new_line).collect());
+        part(
+            "add",
+            text::count(added.len(), "record"),
+            added.len(),
+            added.iter().take(MOST_SHOWN).map(new_line).collect(),
+        );
         if self.rest != new.rest {
             let samples = vec![changed(Style::Removed, &self.rest), changed(Style::Added, &new.rest)];
             part("change", "what stands beside the records".into(), usize::from(!new.rest.is_empty()), samples);
@@ -168,8 +183,14 @@ mod tests {
         let new = r#"[{"a":1, "id":1},{"id":2,"a":2},{"id":4,"a":1}]"#;
         let expected = Some("remove 1 of 3 records, change 1 of 3 records, add 1 record");
         assert_eq!(gist("u.json", old, new).as_deref(), expected);
-        assert_eq!(gist("u.JSON", &format!("\u{feff}{{\"users\":{old}}}"), &format!("{{\"users\":{new}}}")).as_deref(), expected);
-        assert_eq!(gist("u.csv", "\u{feff}ID,a\r\n1,1\r\n2,1\r\n3,\"x\r\ny\"\r\n", "ID,a\n1,1\n2,2\n4,1\n").as_deref(), expected);
+        assert_eq!(
+            gist("u.JSON", &format!("\u{feff}{{\"users\":{old}}}"), &format!("{{\"users\":{new}}}")).as_deref(),
+            expected
+        );
+        assert_eq!(
+            gist("u.csv", "\u{feff}ID,a\r\n1,1\r\n2,1\r\n3,\"x\r\ny\"\r\n", "ID,a\n1,1\n2,2\n4,1\n").as_deref(),
+            expected
+        );
         assert_eq!(gist("u.json", r#"{"a":{},"b":{},"c":{}}"#, r#"{"a":{},"b":{"x":1},"d":{}}"#).as_deref(), expected);
     }
 
