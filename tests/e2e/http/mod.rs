@@ -1,1 +1,3 @@
-//! Tests of http.
+//! The HTTP clients, against a recording server.
+
+pub mod recorder;
