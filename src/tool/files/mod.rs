@@ -6,7 +6,7 @@ pub mod preview;
 pub mod save;
 mod workspace;
 
-pub use effects::{DELETE, KINDS, OVERWRITE, effects};
+pub use effects::{DELETE, KINDS, MOST_RESTORABLE, OVERWRITE, effects};
 pub use workspace::{Globs, Workspace};
 
 use super::Tool;

@@ -1,0 +1,103 @@
+//! What removing files costs, which depends on what else the same command removes.
+
+use std::path::Path;
+
+use rustc_hash::FxHashMap;
+
+use super::{DELETE, Found, OWN, UNCOUNTED, overwrite, walk};
+use crate::model::{Effect, Loss, Need, Standing, Target, text};
+use crate::sys::status::Status;
+use crate::tool::Scene;
+use crate::tool::files::workspace::place::Scratch;
+
+/// One command may remove this many files that commits hold without a question.
+pub const MOST_RESTORABLE: usize = 10;
+
+pub fn remove(path: &Path, recursive: bool, scene: &Scene, effects: &mut Vec<Effect>) {
+    let workspace = scene.workspace;
+    let Some(mut root) = Found::at(path, scene) else { return };
+    if root.standing == Standing::Own {
+        return effects.push(root.effect(&OWN, Need::Deny, Loss::Removed));
+    }
+    if !root.status.is_folder() {
+        // An editor saves by moving the old file aside, writing the new one and removing the old.
+        let is_refilled =
+            |origin: &Path| Status::of(origin).is_ok_and(|now| now.is_file() && now.inode != root.status.inode);
+        return effects.push(match workspace.origin(path).is_some_and(|origin| is_refilled(&origin)) {
+            true => overwrite(root, Loss::Removed),
+            false => delete(root, false),
+        });
+    }
+    let inside = workspace.surroundings(workspace.place(path));
+    root.whole_folder = recursive && workspace.is_wholly_disposable(&inside, path);
+    if !recursive || root.whole_folder {
+        return effects.push(root.effect(&DELETE, Need::Pass, Loss::Removed));
+    }
+    let found = match walk::below(path, scene) {
+        Ok(found) => found,
+        Err(why) => {
+            let target = Target::Other(format!("would delete {}, but {why}", text::escape(path)));
+            return effects.push(Effect { kind: &UNCOUNTED, need: Need::Ask, target });
+        }
+    };
+    let is_upkeep = matches!(inside.place.scratch, Scratch::Agent(2..)) || root.status.born >= workspace.started;
+    let first = effects.len();
+    effects.reserve(found.len() + 1);
+    effects.extend(std::iter::once(root).chain(found).map(|mut found| {
+        if matches!(found.scratch, Scratch::Agent(_)) && found.standing == Standing::Disposable && !is_upkeep {
+            found.standing = Standing::Data;
+        }
+        delete(found, true)
+    }));
+    // Folders are saved only to put back, with their modes, around files that were.
+    if effects[first..].iter().any(|effect| effect.need > Need::Pass) {
+        let is_kept_folder = |effect: &&mut Effect| {
+            effect.file().is_some_and(|file| {
+                file.standing != Standing::Disposable && file.status.is_some_and(|status| status.is_folder())
+            })
+        };
+        effects[first..].iter_mut().filter(is_kept_folder).for_each(|folder| folder.need = Need::SaveIfRoom);
+    }
+}
+
+pub fn delete(found: Found, with_its_folder: bool) -> Effect {
+    let need = match found.standing {
+        _ if !found.status.is_file() && !found.status.is_link() => Need::Pass,
+        Standing::Disposable => found.need_if_disposable(),
+        Standing::Restorable if with_its_folder => Need::Ask,
+        Standing::Restorable => Need::Pass,
+        Standing::New | Standing::Derived => Need::Save,
+        Standing::Work | Standing::Data | Standing::Protected | Standing::Own => Need::Ask,
+    };
+    found.effect(&DELETE, need, Loss::Removed)
+}
+
+/// Applies what depends on all of a command's removals together.
+pub fn weigh_together(effects: &mut [Effect], scene: &Scene) {
+    fn removed(effect: &Effect) -> Option<(Standing, Status)> {
+        let file = effect.file().filter(|_| std::ptr::eq(effect.kind, &DELETE))?;
+        Some((file.standing, file.status.filter(|status| !status.is_folder())?))
+    }
+    let mut restorable = 0;
+    let mut names_removed: FxHashMap<(u64, u64), u32> = FxHashMap::default();
+    for (standing, status) in effects.iter().filter_map(removed) {
+        restorable += usize::from(standing == Standing::Restorable);
+        if status.links > 1 {
+            *names_removed.entry(status.identity()).or_default() += 1;
+        }
+    }
+    if restorable <= MOST_RESTORABLE && names_removed.is_empty() {
+        return;
+    }
+    for effect in effects {
+        let Some((standing, status)) = removed(effect) else { continue };
+        let is_spare =
+            names_removed.get(&status.identity()).is_some_and(|gone| *gone < scene.workspace.names_of(&status));
+        let is_second_name = || effect.file().is_some_and(|file| scene.workspace.origin(&file.path).is_some());
+        if standing == Standing::Restorable && restorable > MOST_RESTORABLE {
+            effect.need = Need::Ask;
+        } else if is_spare && standing != Standing::Restorable && (standing < Standing::Protected || is_second_name()) {
+            effect.need = effect.need.min(Need::SaveIfRoom);
+        }
+    }
+}

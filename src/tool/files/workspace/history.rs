@@ -1,0 +1,167 @@
+//! What the session has done to files, as far as their standing depends on it.
+
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
+use std::ops::Bound;
+use std::path::{Path, PathBuf};
+
+use rustc_hash::{FxBuildHasher, FxHashSet};
+
+use super::Workspace;
+use super::place::{Scratch, Zone};
+use crate::model::{Change, Effect, Loss, Need, Standing};
+use crate::sys::status::Status;
+
+/// Past this many, names that were made and links in the store are forgotten.
+const MOST_REMEMBERED: usize = 200_000;
+
+#[derive(Clone, PartialEq, Eq)]
+pub enum Mark {
+    /// The file has the standing of an older one that stood under this path.
+    StandsFor(PathBuf),
+    /// Its old content went with a yes.
+    Accepted,
+}
+
+#[derive(Default)]
+pub struct History {
+    marks: BTreeMap<PathBuf, Mark>,
+    /// Hashes of the topmost names made where birth times do not count.
+    made: FxHashSet<u64>,
+    store_links: FxHashSet<(u64, u64)>,
+}
+
+fn hash(path: &Path) -> u64 {
+    FxBuildHasher.hash_one(path.as_os_str())
+}
+
+fn remember<T: Eq + std::hash::Hash>(set: &mut FxHashSet<T>, item: T) {
+    if set.len() >= MOST_REMEMBERED {
+        set.clear();
+    }
+    set.insert(item);
+}
+
+impl History {
+    /// The path's own mark.
+    pub fn mark(&self, path: &Path) -> Option<&Mark> {
+        self.marks.get(path)
+    }
+
+    /// Where a path stood before it, or a folder above it, was moved.
+    pub fn origin(&self, path: &Path) -> Option<PathBuf> {
+        if self.marks.is_empty() {
+            return None;
+        }
+        path.ancestors().find_map(|above| match self.marks.get(above)? {
+            Mark::StandsFor(origin) if above == path => Some(origin.clone()),
+            Mark::StandsFor(origin) => Some(origin.join(path.strip_prefix(above).ok()?)),
+            Mark::Accepted => None,
+        })
+    }
+
+    fn marks_within<'a>(&'a self, folder: &'a Path) -> impl Iterator<Item = (&'a PathBuf, &'a Mark)> {
+        let from_folder = self.marks.range::<Path, _>((Bound::Included(folder), Bound::Unbounded));
+        from_folder.take_while(move |(path, _)| path.starts_with(folder))
+    }
+
+    pub fn has_marks_within(&self, folder: &Path) -> bool {
+        self.marks_within(folder).next().is_some()
+    }
+
+    pub fn saw_made(&self, path: &Path) -> bool {
+        !self.made.is_empty() && path.ancestors().any(|above| self.made.contains(&hash(above)))
+    }
+
+    /// The call may yet fail, so the old name keeps its marks.
+    fn carry(&mut self, from: &Path, to: &Path) {
+        let moved = |(path, mark): (&PathBuf, &Mark)| Some((to.join(path.strip_prefix(from).ok()?), mark.clone()));
+        let inner: Vec<_> = self.marks_within(from).filter(|(path, _)| *path != from).filter_map(moved).collect();
+        self.marks.extend(inner);
+    }
+
+    fn keep_standing(&mut self, path: &Path) {
+        let origin = self.origin(path).unwrap_or_else(|| path.to_owned());
+        self.marks.insert(path.to_owned(), Mark::StandsFor(origin));
+    }
+}
+
+impl Workspace {
+    /// The store's hard link to a file is no spare name of the user's.
+    pub fn note_store_link(&self, identity: (u64, u64)) {
+        remember(&mut self.history.write().store_links, identity);
+    }
+
+    /// How many names a file has outside the store.
+    pub(in crate::tool::files) fn names_of(&self, status: &Status) -> u32 {
+        status.links - u32::from(status.links > 1 && self.history.read().store_links.contains(&status.identity()))
+    }
+
+    /// Where a file stood before the session moved it.
+    pub(in crate::tool::files) fn origin(&self, path: &Path) -> Option<PathBuf> {
+        self.history.read().origin(path).filter(|origin| origin != path)
+    }
+
+    /// Takes note of changes that are about to happen. `approved` means with a person's yes.
+    pub fn record(&self, changes: &[Change], effects: &[Effect], approved: bool) {
+        for change in changes {
+            match change {
+                Change::Write { path, .. } | Change::Create { path } => self.record_new_name(path),
+                Change::Move { from, to } | Change::Link { from, to } => self.record_second_name(from, to),
+                Change::Remove { .. } | Change::Alter { .. } => {}
+            }
+        }
+        let is_moved_onto = |path: &Path| {
+            changes.iter().any(|change| matches!(change, Change::Move { from, to } if to == path && self.matters(from)))
+        };
+        for effect in effects {
+            let Some(file) = effect.file().filter(|file| file.standing >= Standing::Derived) else { continue };
+            let accepted = approved && effect.need == Need::Ask;
+            match file.loss {
+                Loss::Nothing => {}
+                Loss::Removed if file.standing == Standing::Derived => {}
+                Loss::Removed if accepted => drop(self.history.write().marks.remove(&file.path)),
+                // The name may be filled again: by an editor that moved the old file aside, or by `git stash pop`.
+                Loss::Removed => {
+                    let refilled = self.origin(&file.path).filter(|origin| Status::of(origin).is_ok());
+                    self.history.write().keep_standing(refilled.as_ref().unwrap_or(&file.path));
+                }
+                _ if is_moved_onto(&file.path) => {}
+                _ if accepted => drop(self.history.write().marks.insert(file.path.clone(), Mark::Accepted)),
+                Loss::Replaced => self.history.write().keep_standing(&file.path),
+                Loss::Rewritten => {}
+            }
+        }
+    }
+
+    /// Whether losing what is there would be more than losing what this session made.
+    fn matters(&self, path: &Path) -> bool {
+        let is_old = |status: Status| !matches!(self.standing(path, &status), Standing::Disposable | Standing::New);
+        Status::of(path).is_ok_and(is_old)
+    }
+
+    fn record_new_name(&self, path: &Path) {
+        let place = self.place(path.parent().unwrap_or(path));
+        let goes_by_birth = place.zone == Zone::Project && self.knows_births;
+        if !goes_by_birth
+            && place.scratch < Scratch::Agent(0)
+            && !self.history.read().saw_made(path)
+            && Status::of(path).is_err()
+        {
+            remember(&mut self.history.write().made, hash(path));
+        }
+    }
+
+    fn record_second_name(&self, from: &Path, to: &Path) {
+        let matters = self.matters(from);
+        if !matters {
+            self.record_new_name(to);
+        }
+        let mut history = self.history.write();
+        history.carry(from, to);
+        if matters {
+            let origin = history.origin(from).unwrap_or_else(|| from.to_owned());
+            history.marks.insert(to.to_owned(), Mark::StandsFor(origin));
+        }
+    }
+}

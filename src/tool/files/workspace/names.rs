@@ -1,0 +1,147 @@
+//! What well-known names say about files and folders.
+
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
+/// A set of names, written as words.
+pub struct Names(LazyLock<HashSet<&'static str, rustc_hash::FxBuildHasher>>);
+
+impl Names {
+    pub fn has(&self, name: &str) -> bool {
+        self.0.contains(name)
+    }
+}
+
+macro_rules! names {
+    ($($(#[$doc:meta])* $name:ident = $words:literal;)*) => {$(
+        $(#[$doc])*
+        pub static $name: Names = Names(LazyLock::new(|| $words.split_ascii_whitespace().collect()));
+    )*};
+}
+
+names! {
+    /// Folders that a tool fills and can fill again, wherever they are.
+    GENERATED_FOLDERS = "node_modules bower_components jspm_packages __pycache__ __pypackages__ site-packages
+        dist-packages .pytest_cache .mypy_cache .ruff_cache .hypothesis .pytype .tox .nox .eggs .gradle .next .nuxt
+        .svelte-kit .angular .turbo .parcel-cache .vite .docusaurus .astro .sass-cache .nyc_output .cache .ccache
+        .dart_tool .stack-work .zig-cache zig-cache .pnpm-store autom4te.cache CMakeFiles .deps .libs DerivedData";
+    /// Folders of build output and reports, which people put their own files in too.
+    OUTPUT_FOLDERS = "build _build .build dist dist-newstyle zig-out htmlcov coverage test-results playwright-report
+        storybook-static _site .output tmp .tmp temp";
+    /// Folders that hold build output or dependencies only if git ignores them.
+    OUTPUT_FOLDERS_IF_IGNORED = "target out obj vendor deps Pods cache .venv venv .terraform";
+    /// Below the home folder: caches and package managers' stores.
+    HOME_STORES = ".cache .npm .node-gyp .pnpm-store .yarn/cache .yarn/berry/cache .bun/install/cache .deno
+        .local/share/pnpm/store .cargo/registry .cargo/git .rustup/downloads .rustup/tmp .rustup/toolchains
+        .rustup/update-hashes go/pkg .config/go/telemetry .m2/repository .m2/wrapper .ivy2/cache .nuget/packages .gem
+        .bundle/cache .composer/cache .pub-cache .cabal/packages .cabal/store .stack .hex .conda/pkgs .pyenv/shims
+        .rbenv/shims .asdf/shims .local/share/uv .local/share/virtualenvs .local/share/mise/shims .nvm/.cache
+        .kube/cache .docker/buildx .aws/cli/cache .aws/sso/cache .config/gcloud/logs .config/configstore
+        .local/state/nvim .local/state/gh .local/state/pnpm .local/share/fish/generated_completions .zsh_sessions
+        .bash_sessions Library/Caches Library/Logs Library/pnpm/store";
+    SYSTEM_STORES = "/var/cache /var/lib/apt /var/lib/dpkg /var/lock /run/lock";
+    /// Below the home folder: where agents keep their own state.
+    AGENT_FOLDERS = ".claude .codex .gemini .cursor .copilot .aider .config/opencode .config/cursor
+        .local/share/opencode .local/state/opencode .local/share/claude .local/state/claude .local/share/cursor-agent";
+    /// In an agent's folder: what a person wrote for it.
+    AGENT_INSTRUCTIONS = "commands skills agents prompts rules hooks plugin output-styles memory memories";
+    /// Below the home folder or a project: what switches hooks and rules on and off.
+    GATE_SETTINGS = ".askfirst/rules.toml .claude/settings.json .claude/settings.local.json .codex/hooks.json
+        .codex/config.toml .gemini/settings.json .cursor/hooks.json";
+    GATE_SETTING_FOLDERS = ".copilot/hooks .github/hooks .opencode/plugin .opencode/plugins opencode/plugin opencode/plugins";
+    /// Folders whose move would take such settings away.
+    GATE_FOLDERS = ".askfirst .claude .codex .gemini .cursor .copilot .opencode";
+    /// Below the home folder.
+    START_UP_FILES = ".bashrc .bash_profile .bash_login .bash_logout .bash_aliases .profile .zshenv .zprofile .zshrc
+        .zlogin .zlogout .kshrc .cshrc .tcshrc .login .config/fish/config.fish";
+    START_UP_FOLDERS = ".config/fish/conf.d .bashrc.d";
+    SECRET_FOLDERS = ".ssh .gnupg .aws .azure .password-store";
+    /// In secret folders: what programs rewrite in the normal course of things.
+    NOT_SECRET = "known_hosts known_hosts.old random_seed trustdb.gpg az.sess az.json commandIndex.json";
+    SECRET_FILES = ".env .envrc .netrc .pgpass .my.cnf .pypirc .git-credentials .vault-token .dev.vars .htpasswd
+        credentials credentials.json credentials.toml credentials.db application_default_credentials.json
+        service-account.json secrets.json secrets.yaml secrets.yml secrets.toml kubeconfig id_rsa id_dsa id_ecdsa id_ed25519";
+    SECRET_ENDINGS = "pem key p12 pfx jks keystore ppk kdbx env";
+    TEMPLATE_ENDINGS = "example sample template dist defaults";
+    THROWAWAY_FILES = ".DS_Store Thumbs.db nohup.out .coverage coverage.xml coverage.out lcov.info junit.xml
+        .eslintcache .stylelintcache .viminfo .lesshst .wget-hsts .netrwhist .global-cache .global-cache-journal
+        .package-cache .package-cache-mutate fish_history .testmondata config.status config.cache .ninja_deps .ninja_log";
+    THROWAWAY_ENDINGS = "log pid tmp swp swo swx pyc pyo o lo gcda gcno profraw tsbuildinfo lck";
+    /// Lock files that record versions, unlike those that only keep other processes out.
+    VERSION_LOCKS = "Cargo.lock yarn.lock poetry.lock uv.lock pdm.lock Pipfile.lock Gemfile.lock composer.lock
+        flake.lock bun.lock deno.lock mix.lock pubspec.lock Podfile.lock pixi.lock renv.lock Chart.lock Brewfile.lock";
+    SOURCE_ENDINGS = "rs c h cc cpp cxx hh hpp hxx m mm s asm go py pyi pyx js mjs cjs jsx ts mts cts tsx vue svelte astro
+        java kt kts scala groovy clj cljs cs fs vb swift dart rb erb php pl pm lua r jl ex exs erl hrl hs ml mli nim zig v sv
+        vhd sol sh bash zsh fish ps1 bat sql graphql gql proto thrift prisma html htm css scss sass less hbs ejs jinja j2 tpl
+        el vim tf hcl nix cmake mk am ac in m4 gradle bzl bazel cu glsl wgsl f f90 d inc y l";
+    OBJECT_ENDINGS = "a so dylib dll exe lib la obj class jar war wasm rlib rmeta beam elc hi map whl mo node";
+    /// Prose, manifests and settings.
+    WORK_ENDINGS = "md mdx markdown rst txt adoc org tex bib po pot svg ipynb patch diff snap toml yaml yml ini cfg conf
+        config properties jsonc json5 lock mod sum csproj sln gemspec cabal plist service example sample template dist pc";
+    WORK_FILES = "Makefile GNUmakefile makefile Dockerfile Containerfile Jenkinsfile Vagrantfile Gemfile Rakefile Procfile
+        Pipfile Brewfile Justfile justfile Caddyfile BUILD WORKSPACE README LICENSE COPYING NOTICE AUTHORS CHANGELOG
+        CODEOWNERS TODO VERSION pom.xml AndroidManifest.xml phpunit.xml package.json package-lock.json npm-shrinkwrap.json
+        composer.json deno.json biome.json turbo.json nx.json lerna.json angular.json vercel.json firebase.json app.json
+        manifest.json components.json renovate.json devcontainer.json launch.json tasks.json extensions.json
+        opencode.json openapi.json swagger.json compile_commands.json global.json project.json cdk.json nest-cli.json";
+    /// In a dot-folder outside the project: records, not settings.
+    RECORD_ENDINGS = "db sqlite sqlite3 duckdb mdb rdb csv tsv jsonl parquet jpg jpeg png gif heic mp3 mp4 mov pdf zip
+        tar gz tfstate";
+    /// Below the home folder: dot-folders that hold documents or records.
+    HOME_DATA_FOLDERS = ".local/share .Trash .thunderbird .mail .maildir";
+}
+
+/// What follows the last dot, in lower case.
+pub fn ending(name: &str) -> std::borrow::Cow<'_, str> {
+    match name.rsplit_once('.') {
+        Some((_, ending)) if ending.bytes().any(|byte| byte.is_ascii_uppercase()) => ending.to_ascii_lowercase().into(),
+        Some((_, ending)) => ending.into(),
+        None => "".into(),
+    }
+}
+
+pub fn is_secret(name: &str) -> bool {
+    let ending = ending(name);
+    let is_scrap = TEMPLATE_ENDINGS.has(&ending) || THROWAWAY_ENDINGS.has(&ending);
+    SECRET_FILES.has(name) || SECRET_ENDINGS.has(&ending) || (name.starts_with(".env.") && !is_scrap)
+}
+
+/// Locks, logs, histories, editors' swap files, reports and objects.
+pub fn is_throwaway(name: &str) -> bool {
+    // Rotated logs and parallel runs add a number.
+    let stem = name.rsplit_once('.').filter(|(_, last)| last.parse::<u32>().is_ok()).map_or(name, |(stem, _)| stem);
+    let is_history = name.starts_with('.') && name.contains("_history");
+    let is_lock = name.ends_with(".lock") && !VERSION_LOCKS.has(name);
+    THROWAWAY_FILES.has(name)
+        || THROWAWAY_ENDINGS.has(&ending(stem))
+        || is_history
+        || is_lock
+        || [".coverage.", ".zcompdump", ".aider.", ".#"]
+            .iter()
+            .any(|start| name.starts_with(start) && !name.ends_with(".yml"))
+}
+
+/// In a git folder: what git hands to an editor or a hook.
+pub fn is_git_scrap(name: &str) -> bool {
+    name.ends_with("MSG")
+        || name.ends_with("MSG~")
+        || name.starts_with("git-rebase-todo")
+        || name.ends_with("edit.diff")
+}
+
+pub fn is_backup(name: &str) -> bool {
+    name.ends_with('~') || [".bak", ".orig", ".rej"].iter().any(|ending| name.ends_with(ending))
+}
+
+/// Source, prose, manifests, lock files and settings.
+pub fn is_work(name: &str) -> bool {
+    let ending = ending(name);
+    let is_json_setting = ending == "json" && ["config", "settings", "schema"].iter().any(|word| name.contains(word));
+    let is_dotfile = name.starts_with('.') && !RECORD_ENDINGS.has(&ending);
+    SOURCE_ENDINGS.has(&ending)
+        || WORK_ENDINGS.has(&ending)
+        || WORK_FILES.has(name)
+        || name.starts_with("Dockerfile.")
+        || is_json_setting
+        || is_dotfile
+}
