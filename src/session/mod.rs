@@ -1,9 +1,18 @@
 //! A session: the gate that doors call, its requests and grants, and the approval socket.
 
+mod assessment;
 pub mod client;
 mod gate;
+mod judge;
+pub mod message;
 pub mod notify;
 pub mod protocol;
 pub mod registry;
+mod requests;
+mod scope;
+mod server;
+mod shown;
 
-pub use gate::{Assessment, Caller, Gate, Intent, Judge, Outcome, Part, Pass, Setup};
+pub use assessment::{Assessment, Intent, Part};
+pub use gate::{Caller, Gate, Outcome, Pass, Setup};
+pub use judge::Judge;

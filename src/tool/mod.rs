@@ -13,8 +13,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::model::{Change, Class, Command, Door, DryRun, Effect, Kind, Need, Target};
+use crate::model::{Action, Change, Class, Command, Door, DryRun, Effect, Kind, Need, Target};
 use crate::store::saved::Saving;
+use crate::sys::process::Pid;
 use files::Workspace;
 use helper::Helpers;
 
@@ -38,6 +39,10 @@ pub struct Scene<'a> {
     pub helpers: &'a Helpers,
     /// Only behind the kernel door are the command's own file calls and children seen as well.
     pub door: Door,
+    /// The process that is about to run the command, where there is one yet.
+    pub caller: Option<Pid>,
+    /// The actions of the same shell line before this one, none of which has run yet.
+    pub earlier: &'a [Action],
     /// The bytes that the undo store can still take. Slow; for dry-runs.
     pub room: &'a (dyn Fn() -> u64 + Sync),
     /// Tells the caller of a command that will be held how far a long count has come. Throttled.

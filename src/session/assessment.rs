@@ -1,0 +1,185 @@
+//! What the agent wants, and what the tools and the policy make of it.
+
+use std::hash::{BuildHasher, Hash};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use crate::model::{
+    Action, Change, Command, Decision, Door, Effect, Input, Layer, Need, RuleRef, Verdict, Write, mask, text,
+};
+use crate::tool::Reading;
+
+/// One thing that the agent wants, which gets at most one question.
+#[derive(Clone, Debug)]
+pub struct Intent {
+    /// One action, or all those of a shell line.
+    pub actions: Vec<Action>,
+    pub door: Door,
+    pub cwd: PathBuf,
+    /// The shell line or tool call, unmasked. Without it the actions speak for themselves.
+    pub line: Option<String>,
+}
+
+/// One action, or one layer of a command that launches another.
+pub struct Part {
+    pub action: Action,
+    /// With the effects of its changes first, and the needs that the policy gave them.
+    pub reading: Reading,
+    /// How many of the effects come from the changes.
+    pub of_changes: usize,
+    pub verdict: Verdict,
+}
+
+pub struct Assessment {
+    pub parts: Vec<Part>,
+    /// Why it is held, where the effects alone would not be.
+    pub notes: Vec<String>,
+}
+
+pub fn hash(value: impl Hash) -> u64 {
+    std::hash::BuildHasherDefault::<std::hash::DefaultHasher>::default().hash_one(value)
+}
+
+pub fn hash_path(path: &Path) -> u64 {
+    hash(path.as_os_str())
+}
+
+pub fn describe(action: &Action) -> String {
+    match action {
+        Action::Command(command) => command.display(),
+        Action::Unknown(unknown) => text::escape(mask::secrets(&unknown.subject)),
+        Action::Change(change) => {
+            let verb = match change {
+                Change::Remove { .. } => "delete",
+                Change::Write { how: Write::Append, .. } => "append to",
+                Change::Write { .. } => "write",
+                Change::Move { .. } => "move",
+                Change::Link { .. } => "link",
+                Change::Create { .. } => "make",
+                Change::Alter { .. } => "change the mode of",
+            };
+            format!("{verb} {}", change.paths().map(text::quote).collect::<Vec<_>>().join(" to "))
+        }
+    }
+}
+
+impl Intent {
+    /// The whole of it, masked and escaped.
+    pub fn display(&self) -> String {
+        let described = || self.actions.iter().map(describe).collect::<Vec<_>>().join("; ");
+        self.line.as_ref().map_or_else(described, |line| self.clean(line))
+    }
+
+    /// Masks and escapes text that is about this intent.
+    pub fn clean(&self, line: &str) -> String {
+        let env = self.actions.iter().find_map(|action| match action {
+            Action::Command(command) => Some(&command.env[..]),
+            _ => None,
+        });
+        text::escape(mask::values_of(env.unwrap_or_default(), &mask::secrets(line)))
+    }
+
+    /// A call that the kernel door caught in the middle of a program's work.
+    pub fn is_call(&self) -> bool {
+        self.door == Door::Kernel && !matches!(self.actions[..], [Action::Command(_)])
+    }
+}
+
+impl Part {
+    pub fn command(&self) -> Option<&Command> {
+        match &self.action {
+            Action::Command(command) => Some(command),
+            _ => None,
+        }
+    }
+
+    pub fn effects(&self) -> &[Effect] {
+        &self.reading.effects
+    }
+
+    pub fn asked(&self) -> impl Iterator<Item = &Effect> {
+        self.effects().iter().filter(|effect| effect.need == Need::Ask)
+    }
+
+    /// Gives each effect the need that `new` has for it.
+    pub(super) fn revise(&mut self, mut new: impl FnMut(&Effect) -> Need) {
+        let was = self.verdict.need();
+        for (effect, need) in self.reading.effects.iter_mut().zip(&mut self.verdict.needs) {
+            effect.need = new(effect);
+            *need = effect.need;
+        }
+        if was < Need::Ask
+            && let Some(Effect { kind, .. }) = self.reading.effects.iter().find(|effect| effect.need == Need::Ask)
+        {
+            self.verdict.rule = Some(RuleRef {
+                id: kind.id.into(),
+                layer: Layer::BuiltIn,
+                class: kind.class,
+                reason: kind.reason.into(),
+            });
+        }
+    }
+
+    /// The same for a retry of the same action on the same server.
+    fn key(&self) -> u64 {
+        let targets: Vec<_> =
+            self.effects().iter().filter(|effect| effect.file().is_none()).map(|effect| &effect.target).collect();
+        match &self.action {
+            Action::Command(Command { program, args, cwd, input, .. }) => {
+                let mut start = Vec::new();
+                if let Input::Spooled(spool) = input {
+                    start.resize(spool.length.saturating_sub(spool.released).min(64 << 10) as usize, 0);
+                    let _ = spool.file.read_exact_at(&mut start, spool.released);
+                }
+                hash((program, args, cwd, start, targets, &self.verdict.context))
+            }
+            // A retry writes its temporary file under another name.
+            Action::Change(Change::Move { to, .. })
+                if self.asked().all(|effect| effect.file().is_some_and(|file| file.path == *to)) =>
+            {
+                hash(to)
+            }
+            Action::Change(change) => hash(change),
+            Action::Unknown(_) => hash(targets),
+        }
+    }
+}
+
+impl Assessment {
+    pub fn need(&self) -> Need {
+        self.parts.iter().map(|part| part.verdict.need()).max().unwrap_or(Need::Pass)
+    }
+
+    pub fn decision(&self) -> Decision {
+        self.parts.iter().map(|part| part.verdict.decision()).max().unwrap_or(Decision::Allow)
+    }
+
+    /// The rule behind the decision.
+    pub fn rule(&self) -> Option<&RuleRef> {
+        let decision = self.decision();
+        self.parts.iter().filter(|part| part.verdict.decision() == decision).find_map(|part| part.verdict.rule.as_ref())
+    }
+
+    pub fn effects(&self) -> impl Iterator<Item = &Effect> {
+        self.parts.iter().flat_map(Part::effects)
+    }
+
+    /// The parts that do not simply pass.
+    pub fn stopped(&self) -> impl Iterator<Item = &Part> {
+        self.parts.iter().filter(|part| part.verdict.need() >= Need::Ask)
+    }
+
+    pub fn wants_input(&self) -> bool {
+        self.parts.iter().any(|part| part.reading.wants_input)
+    }
+
+    /// Requests with the same key are one question.
+    pub(super) fn key(&self) -> u64 {
+        hash(self.stopped().map(Part::key).collect::<Vec<_>>())
+    }
+
+    /// The files that a question names.
+    pub(super) fn named(&self) -> Vec<u64> {
+        self.parts.iter().flat_map(Part::asked).filter_map(Effect::file).map(|file| hash_path(&file.path)).collect()
+    }
+}

@@ -1,0 +1,218 @@
+//! Working out effects and verdicts. It needs no session, so `check` and a cut-off shim use it too.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use jiff::Timestamp;
+use parking_lot::{Mutex, RwLock};
+
+use super::{Assessment, Intent, Part};
+use crate::model::{Action, Door, DryRun, Need};
+use crate::policy::{Case, Policy, Sources};
+use crate::store::ids;
+use crate::store::saved::{Label, Saving, Store};
+use crate::sys::process::Pid;
+use crate::sys::status::Nanos;
+use crate::sys::turn;
+use crate::tool::files::{self, Workspace};
+use crate::tool::helper::Helpers;
+use crate::tool::{self, Reading, Scene, launcher};
+
+/// How long a look at the rules files holds. Less than it takes to save one and start a command.
+const FRESH: Duration = Duration::from_millis(1);
+/// How long before a rules file that broke during the session is read again.
+const RETRY: Duration = Duration::from_millis(200);
+const MOST_LAYERS: usize = 16;
+
+pub struct Judge {
+    pub sources: Sources,
+    pub workspace: Workspace,
+    pub helpers: Helpers,
+    pub store: Store,
+    policy: RwLock<Arc<Policy>>,
+    next_look: Mutex<Instant>,
+    /// Why the rules in force are older than their files.
+    pub(super) broken: Mutex<Option<String>>,
+}
+
+/// Who is waiting for a judgement.
+#[derive(Clone, Copy)]
+pub(super) struct Audience<'a> {
+    pub pid: Option<Pid>,
+    pub progress: &'a (dyn Fn(&str) + Sync),
+}
+
+impl Audience<'_> {
+    pub const NOBODY: Audience<'static> = Audience { pid: None, progress: &|_| {} };
+}
+
+impl Judge {
+    /// `started` is when the session began; None means now.
+    pub fn new(sources: Sources, started: Option<Nanos>) -> Result<Self> {
+        let started = started.unwrap_or_else(|| Timestamp::now().as_nanosecond() as Nanos);
+        let policy = Policy::load(&sources)?;
+        Ok(Self {
+            workspace: Workspace::new(&sources.dirs, &sources.project, started, policy.globs.clone()),
+            helpers: Helpers::new(&sources.project, started),
+            store: Store::new(&sources.dirs, policy.settings.undo),
+            policy: RwLock::new(Arc::new(policy)),
+            next_look: Mutex::new(Instant::now() + FRESH),
+            broken: Mutex::default(),
+            sources,
+        })
+    }
+
+    /// The rules in force now. While a file is broken, those that were read last.
+    pub fn policy(&self) -> Arc<Policy> {
+        let mut next_look = self.next_look.lock();
+        let policy = self.policy.read().clone();
+        let now = Instant::now();
+        if now < *next_look {
+            return policy;
+        }
+        *next_look = now + FRESH;
+        if !policy.is_stale() {
+            return policy;
+        }
+        let reloaded = policy.reload(&self.sources).map(Arc::new);
+        *self.broken.lock() = reloaded.as_ref().err().map(|error| format!("{error:#}"));
+        match reloaded {
+            Ok(policy) => {
+                self.workspace.set_globs(policy.globs.clone());
+                *self.policy.write() = policy.clone();
+                policy
+            }
+            Err(_) => {
+                *next_look = now + RETRY;
+                policy
+            }
+        }
+    }
+
+    /// Whether a tool, a launcher or a rule has anything to say about this program.
+    pub fn concerns(&self, program: &str) -> bool {
+        tool::find(program).is_some() || launcher::is_launcher(program) || self.policy().concerns(program)
+    }
+
+    pub(super) fn with_scene<T>(&self, door: Door, audience: Audience, work: impl FnOnce(Scene) -> T) -> T {
+        let room = || self.store.room();
+        let (workspace, helpers) = (&self.workspace, &self.helpers);
+        work(Scene {
+            workspace,
+            helpers,
+            door,
+            caller: audience.pid,
+            earlier: &[],
+            room: &room,
+            progress: audience.progress,
+        })
+    }
+
+    /// Looks through launchers, and changes nothing.
+    pub fn assess(&self, intent: &Intent) -> Assessment {
+        self.assess_for(intent, Audience::NOBODY)
+    }
+
+    pub(super) fn assess_for(&self, intent: &Intent, audience: Audience) -> Assessment {
+        let policy = self.policy();
+        let mut parts = Vec::with_capacity(intent.actions.len());
+        self.with_scene(intent.door, audience, |scene| {
+            for (index, action) in intent.actions.iter().enumerate() {
+                let scene = Scene { earlier: &intent.actions[..index], ..scene };
+                let inner = |action: &Action| match action {
+                    Action::Command(command) => launcher::launched(command)
+                        .filter(|inner| !inner.by_exec || scene.door != Door::Kernel || is_ungated(&command.program))
+                        .map(|inner| Action::Command(inner.command)),
+                    _ => None,
+                };
+                let mut layers = std::iter::successors(Some(action.clone()), inner);
+                parts.extend(layers.by_ref().take(MOST_LAYERS).map(|action| judge(action, &policy, &scene)));
+                if let Some(action) = layers.next() {
+                    let (subject, why) =
+                        (super::assessment::describe(&action), "it is wrapped in too many launchers".into());
+                    parts.push(judge(
+                        Action::Unknown(crate::model::Unknown { kind: &tool::UNKNOWN, subject, why }),
+                        &policy,
+                        &scene,
+                    ));
+                }
+            }
+        });
+        Assessment { parts, notes: Vec::new() }
+    }
+
+    /// Masked and escaped.
+    pub fn dry_run(&self, assessment: &Assessment) -> DryRun {
+        let actions = assessment.parts.iter().map(|part| part.action.clone()).collect();
+        let intent = Intent { actions, door: Door::Hook, cwd: self.sources.folder.clone(), line: None };
+        self.show(&intent, assessment, Audience::NOBODY).dry_run
+    }
+
+    /// Makes the silent saves of something that passes outside any gate.
+    pub fn save(&self, assessment: &Assessment) -> Result<()> {
+        if assessment.need() == Need::Pass {
+            return Ok(());
+        }
+        let command =
+            assessment.parts.first().map(|part| super::assessment::describe(&part.action)).unwrap_or_default();
+        let mut saving = self.begin(ids::next(&self.sources.dirs)?, "", command, false);
+        self.save_into(&mut saving, assessment, Door::Shim, false).map(drop)
+    }
+
+    pub(super) fn begin(&self, id: String, session: &str, command: String, promised: bool) -> Saving {
+        let (session, project) = (session.to_owned(), self.project_name());
+        self.store.begin(Label { id, time: Timestamp::now(), session, project, command, promised })
+    }
+
+    /// Saves what must be saved, and what was promised if it is `approved`. Returns whether there was any.
+    pub(super) fn save_into(
+        &self,
+        saving: &mut Saving,
+        assessment: &Assessment,
+        door: Door,
+        approved: bool,
+    ) -> Result<bool> {
+        self.with_scene(door, Audience::NOBODY, |scene| {
+            for part in assessment.parts.iter().filter(|part| part.verdict.need() > Need::Pass) {
+                let is_asked = approved && part.verdict.need() == Need::Ask;
+                if !is_asked || !matches!(files::save::promise(part.effects(), &scene), crate::model::Undo::No(_)) {
+                    files::save::save(part.effects(), &scene, saving)?;
+                }
+                if let Some(preview) = &part.reading.preview
+                    && part.effects()[part.of_changes..].iter().any(|effect| effect.need >= Need::Save)
+                {
+                    turn::step_aside();
+                    preview.save(&scene, saving)?;
+                }
+            }
+            saving.commit()
+        })
+    }
+
+    /// The project as people see it. A session in the home folder has none, and goes by its folder.
+    pub fn project_name(&self) -> String {
+        let Sources { project, folder, .. } = &self.sources;
+        crate::model::text::escape(if folder.starts_with(project) { project } else { folder })
+    }
+}
+
+/// Programs whose command may run where the kernel door does not see it.
+fn is_ungated(program: &str) -> bool {
+    program == "sudo"
+}
+
+fn judge(action: Action, policy: &Policy, scene: &Scene) -> Part {
+    let (mut reading, command) = match &action {
+        Action::Command(command) => (tool::read(command, scene), Some(command)),
+        Action::Change(change) => (Reading { changes: vec![change.clone()], ..Reading::default() }, None),
+        Action::Unknown(unknown) => (Reading::unknown(unknown.kind, &unknown.subject, &unknown.why), None),
+    };
+    let mut effects = files::effects(&reading.changes, scene);
+    let of_changes = effects.len();
+    effects.append(&mut reading.effects);
+    let verdict = policy.judge(Case { command, words: reading.words.as_deref(), effects: &effects, door: scene.door });
+    effects.iter_mut().zip(&verdict.needs).for_each(|(effect, need)| effect.need = *need);
+    reading.effects = effects;
+    Part { action, reading, of_changes, verdict }
+}
