@@ -1,3 +1,3 @@
-fn main() -> std::process::ExitCode {
-    std::process::ExitCode::from(askfirst::cli::main())
-}
+#![cfg_attr(not(any(test, target_env = "musl")), no_main)]
+
+askfirst::entry_point!(askfirst::cli::main);

@@ -5,8 +5,8 @@ use std::io::Write;
 use anyhow::Result;
 use clap::Parser;
 
-use crate::door;
 use crate::model::{UsageError, exit};
+use crate::{door, sys};
 
 /// Holds a coding agent's irreversible commands until a person has seen the dry-run and said yes.
 #[derive(Parser)]
@@ -70,11 +70,22 @@ subcommands! {
     Completions => completions,
 }
 
+/// Reads `0s`, `500ms`, `15m` or `1h30m`. A bare number is seconds.
+fn duration(text: &str) -> Result<std::time::Duration> {
+    let seconds = text.parse().map(jiff::SignedDuration::from_secs);
+    Ok(seconds.or_else(|_| text.parse::<jiff::SignedDuration>())?.try_into()?)
+}
+
 /// Returns the exit status.
 pub fn main() -> u8 {
-    if let Some(status) = door::shim::main().or_else(door::hook::main) {
+    if let Some(status) = door::kernel::stand_in().or_else(door::shim::main) {
         return status;
     }
+    sys::signals::ignore_broken_pipes();
+    if let Some(status) = door::hook::main() {
+        return status;
+    }
+    sys::start::reserve_standard_descriptors();
     Cli::parse().command.run().unwrap_or_else(|error| {
         let closed = |error: &std::io::Error| error.kind() == std::io::ErrorKind::BrokenPipe;
         if error.downcast_ref().is_some_and(closed) {

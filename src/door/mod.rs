@@ -2,6 +2,9 @@
 
 pub mod hook;
 pub mod input;
+#[cfg_attr(not(target_os = "linux"), path = "no_kernel.rs")]
+pub mod kernel;
 pub mod line;
 pub mod shim;
 pub mod wire;
+pub mod wrapper;

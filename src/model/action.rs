@@ -93,6 +93,8 @@ pub enum Change {
 pub enum Write {
     /// The bytes of this very file are truncated or written over, under all of its names.
     InPlace,
+    /// As `InPlace`, but most of the bytes may stay, so a yes does not make the file a new one.
+    Edit,
     /// Another file takes its name.
     Replace,
     Append,

@@ -81,7 +81,7 @@ impl Intent {
 
     /// A call that the kernel door caught in the middle of a program's work.
     pub fn is_call(&self) -> bool {
-        self.door == Door::Kernel && !matches!(self.actions[..], [Action::Command(_)])
+        self.door == Door::Kernel && !self.actions.iter().any(|action| matches!(action, Action::Command(_)))
     }
 }
 
@@ -167,6 +167,12 @@ impl Assessment {
     /// The parts that do not simply pass.
     pub fn stopped(&self) -> impl Iterator<Item = &Part> {
         self.parts.iter().filter(|part| part.verdict.need() >= Need::Ask)
+    }
+
+    /// Turns what would pass into a question.
+    pub fn ask_anyway(&mut self, why: &str) {
+        self.parts.iter_mut().for_each(|part| part.revise(|effect| effect.need.max(Need::Ask)));
+        self.notes.push(why.to_owned());
     }
 
     pub fn wants_input(&self) -> bool {

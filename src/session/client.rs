@@ -9,8 +9,9 @@ use anyhow::{Context, Result, bail};
 
 use super::protocol::{self, Call, Message};
 use super::registry;
-use crate::model::{Grant, Request, UsageError};
+use crate::model::{Answer, Grant, Request, UsageError};
 use crate::sys::dirs::Dirs;
+use crate::sys::process::Pid;
 use crate::sys::socket;
 
 /// How long a supervisor may take to reply before it counts as stuck.
@@ -69,4 +70,13 @@ pub fn find(dirs: &Dirs, id: &str) -> Result<(PathBuf, Request)> {
     });
     let id = crate::model::text::quote(id);
     found.ok_or_else(|| UsageError(format!("no request {id} is open; `askfirst pending` lists those that are")).into())
+}
+
+/// Answers an open request as it stands now, and returns it.
+pub fn answer(dirs: &Dirs, id: &str, answer: Answer) -> Result<Request> {
+    // The supervisor decides this; asking here only gives the better message.
+    registry::require_person(dirs, Pid::this(), "answer")?;
+    let (folder, request) = find(dirs, id)?;
+    call(&folder, &Call::Answer { id: request.id.clone(), version: request.version, answer })?;
+    Ok(request)
 }

@@ -13,6 +13,6 @@ mod scope;
 mod server;
 mod shown;
 
-pub use assessment::{Assessment, Intent, Part};
+pub use assessment::{Assessment, Intent, Part, hash};
 pub use gate::{Caller, Gate, Outcome, Pass, Setup};
 pub use judge::Judge;

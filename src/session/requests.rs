@@ -73,6 +73,10 @@ impl Board {
         open
     }
 
+    pub fn has_any_yes(&self) -> bool {
+        self.questions.values().any(Question::has_unspent_yes)
+    }
+
     pub fn subscribe(&mut self, queue: SyncSender<Arc<[u8]>>) -> u64 {
         let serial = self.next_serial();
         self.subscribers.push((serial, queue));

@@ -121,7 +121,7 @@ impl Gate {
             board.grants.push(Grant { id, session, project, command, class, scopes });
             publish_grants(&mut board);
             // The grant may cover what others wait for.
-            board.questions.values().for_each(|question| drop(question.changed.notify_all()));
+            board.questions.values().for_each(|question| _ = question.changed.notify_all());
         }
         Ok(())
     }

@@ -4,10 +4,15 @@ pub mod copy;
 pub mod detach;
 pub mod dirs;
 pub mod exec;
+pub mod fork;
+#[cfg(target_os = "linux")]
+pub mod linux;
 pub mod path;
 pub mod process;
 pub mod pty;
+pub mod signals;
 pub mod socket;
+pub mod start;
 pub mod status;
 pub mod terminal;
 pub mod turn;

@@ -12,6 +12,9 @@ use nix::sys::socket::{
 };
 use nix::unistd::Pid;
 
+/// A shim has `SIGPIPE` at its default, and must not die of a supervisor that hung up.
+const SEND_FLAGS: MsgFlags = MsgFlags::from_bits_retain(libc::MSG_NOSIGNAL);
+
 pub fn listen(path: &Path) -> io::Result<UnixListener> {
     by_short_name(path, |path| UnixListener::bind(path))
 }
@@ -64,7 +67,7 @@ pub fn send_with(stream: &UnixStream, bytes: &[u8], descriptors: &[BorrowedFd]) 
     let raw: Vec<RawFd> = descriptors.iter().map(AsRawFd::as_raw_fd).collect();
     let rights = [ControlMessage::ScmRights(&raw)];
     let control = if raw.is_empty() { &[][..] } else { &rights[..] };
-    Ok(sendmsg::<()>(stream.as_raw_fd(), &[IoSlice::new(bytes)], control, MsgFlags::empty(), None)?)
+    Ok(sendmsg::<()>(stream.as_raw_fd(), &[IoSlice::new(bytes)], control, SEND_FLAGS, None)?)
 }
 
 /// Receives some bytes and the descriptors that came with them.

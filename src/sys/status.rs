@@ -110,3 +110,19 @@ fn ask(folder: BorrowedFd, name: &(impl NixPath + ?Sized), flags: i32) -> io::Re
         links: found.st_nlink.into(),
     })
 }
+
+/// File times run behind the clock by up to a tick. This waits until they have reached `moment`, so
+/// that a file is born after it exactly if it is made after this call.
+pub fn await_file_clock(folder: &Path, moment: Nanos) {
+    use nix::sys::stat::{UtimensatFlags, utimensat};
+    let now = nix::sys::time::TimeSpec::UTIME_NOW;
+    for _ in 0..100 {
+        // Since Linux 6.13, touching what was just looked at moves the file clock on at once.
+        let _ = Status::of(folder);
+        let touched = utimensat(AT_FDCWD, folder, &now, &now, UtimensatFlags::FollowSymlink);
+        if touched.is_err() || Status::of(folder).is_ok_and(|status| status.modified >= moment) {
+            return;
+        }
+        std::thread::sleep(std::time::Duration::from_micros(200));
+    }
+}

@@ -195,11 +195,11 @@ impl Covers {
             return false;
         };
         for part in assessment.stopped() {
-            asked_paths(part).for_each(|path| drop(ticket.paths.remove(&path)));
+            asked_paths(part).for_each(|path| _ = ticket.paths.remove(&path));
             let spent = part
                 .command()
                 .and_then(|command| ticket.commands.iter().position(|known| *known == hash_command(command)));
-            spent.into_iter().for_each(|at| drop(ticket.commands.swap_remove(at)));
+            spent.into_iter().for_each(|at| _ = ticket.commands.swap_remove(at));
         }
         true
     }

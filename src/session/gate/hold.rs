@@ -7,7 +7,8 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 
 use super::{Gate, Leave, Outcome, Voice};
-use crate::model::{Action, Answer, Decision, Input, Line, Need, Request, Style, Undo, mask, text};
+use crate::model::{Action, Answer, Change, Decision, Input, Line, Need, Request, Style, Undo, mask, text};
+use crate::session::assessment::hash_path;
 use crate::session::judge::Audience;
 use crate::session::protocol::Message;
 use crate::session::requests::Question;
@@ -65,10 +66,14 @@ impl Gate {
         };
         hold.tighten(&mut assessment);
         // A script that shrugs off a refusal and goes on to the folder's next file has been told.
-        let scopes =
-            if intent.is_call() { scope::offered(intent, &assessment, &self.judge.workspace) } else { Vec::new() };
-        let topic = if scopes.is_empty() { assessment.key() } else { crate::session::assessment::hash(scopes) };
-        let outcome = match self.covers.was_just_refused(pid, topic) && !self.has_yes(assessment.key()) {
+        let topic = match &intent.actions[..] {
+            [Action::Change(Change::Remove { path, recursive: true })] if intent.is_call() => hash_path(path),
+            [Action::Change(Change::Remove { path, .. })] if intent.is_call() => {
+                hash_path(path.parent().unwrap_or(path))
+            }
+            _ => assessment.key(),
+        };
+        let outcome = match self.covers.was_just_refused(pid, topic) && !self.board.lock().has_any_yes() {
             true => Ok(voice.refuse()),
             false => hold.run(assessment),
         };
@@ -82,11 +87,6 @@ impl Gate {
             self.covers.note_refusal(pid, topic);
         }
         outcome
-    }
-
-    fn has_yes(&self, key: u64) -> bool {
-        let board = self.board.lock();
-        board.by_key.get(&key).and_then(|serial| board.questions.get(serial)).is_some_and(Question::has_unspent_yes)
     }
 
     /// The commands between the session's start and a process, outermost first.

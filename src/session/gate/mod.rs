@@ -7,7 +7,7 @@ mod voice;
 
 use std::fs::File;
 use std::os::unix::net::UnixListener;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -21,7 +21,7 @@ use super::protocol::About;
 use super::registry::{self, Registration};
 use super::requests::Board;
 use super::{Assessment, Intent, Judge, scope, server};
-use crate::model::{Decision, Door, Effect, Layer, Loss, Need, Request, Standing, text};
+use crate::model::{Decision, Door, Effect, Layer, Loss, Need, Request, text};
 use crate::policy::lessons;
 use crate::store::ids;
 use crate::store::log::{Event, Log, Record};
@@ -257,12 +257,28 @@ impl Gate {
         self.log.append(&Record { class, rule, note: Some(note), cwd: Some(text::escape(&intent.cwd)), ..record })
     }
 
-    /// Takes note of a change that a verdict on its program covered.
-    pub fn note_covered(&self, intent: &Intent, assessment: &Assessment) {
-        let keeps_standing = |effect: &Effect| effect.file().is_some_and(|file| file.standing >= Standing::Work);
-        if intent.is_call() && assessment.effects().any(keeps_standing) {
-            assessment.parts.iter().for_each(|part| self.judge.workspace.record(&[], part.effects(), false));
+    /// Takes note of a file call that simply passes.
+    pub fn pass(&self, assessment: &Assessment) {
+        self.saves.settle_touched(assessment);
+        assessment
+            .parts
+            .iter()
+            .for_each(|part| self.judge.workspace.record(&part.reading.changes, part.effects(), false));
+    }
+
+    /// Takes note of a file call that the verdict on its program covers.
+    pub fn pass_covered(&self, assessment: &Assessment) {
+        assessment.parts.iter().for_each(|part| self.judge.workspace.record(&[], part.effects(), false));
+    }
+
+    /// Whether this process has only just been refused the removal of this tree.
+    pub fn is_refusing(&self, pid: Pid, tree: &Path) -> bool {
+        let topic = hash_path(tree);
+        let is_refusing = self.covers.was_just_refused(pid, topic) && !self.board.lock().has_any_yes();
+        if is_refusing {
+            self.covers.note_refusal(pid, topic);
         }
+        is_refusing
     }
 
     pub(super) fn record(&self, event: Event, id: &str, command: String) -> Record {

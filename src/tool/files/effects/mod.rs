@@ -128,13 +128,13 @@ fn write(path: &Path, how: Write, scene: &Scene) -> Option<Effect> {
     let Some(found) = Found::at(path, scene) else { return create(path, scene) };
     Some(match how {
         _ if found.standing == Standing::Own => found.effect(&OWN, Need::Deny, Loss::Rewritten),
-        Write::InPlace | Write::Append if found.status.is_block_device() => {
+        Write::InPlace | Write::Edit | Write::Append if found.status.is_block_device() => {
             found.effect(&DEVICE, Need::Ask, Loss::Rewritten)
         }
         _ if !found.status.is_file() && !found.status.is_link() => return None,
         Write::Append if found.standing == Standing::Protected => found.effect(&APPEND, Need::Ask, Loss::Rewritten),
         Write::Append => found.effect(&APPEND, Need::Pass, Loss::Nothing),
-        Write::InPlace => overwrite(found, Loss::Rewritten),
+        Write::InPlace | Write::Edit => overwrite(found, Loss::Rewritten),
         Write::Replace => overwrite(found, Loss::Replaced),
     })
 }

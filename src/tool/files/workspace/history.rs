@@ -9,7 +9,7 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::Workspace;
 use super::place::{Scratch, Zone};
-use crate::model::{Change, Effect, Loss, Need, Standing};
+use crate::model::{Change, Effect, Loss, Need, Standing, Write};
 use crate::sys::status::Status;
 
 /// Past this many, names that were made and links in the store are forgotten.
@@ -106,11 +106,13 @@ impl Workspace {
     pub fn record(&self, changes: &[Change], effects: &[Effect], approved: bool) {
         for change in changes {
             match change {
-                Change::Write { path, .. } | Change::Create { path } => self.record_new_name(path),
                 Change::Move { from, to } | Change::Link { from, to } => self.record_second_name(from, to),
-                Change::Remove { .. } | Change::Alter { .. } => {}
+                _ => self.record_names(change),
             }
         }
+        let is_edited = |path: &Path| {
+            changes.iter().any(|change| matches!(change, Change::Write { path: edited, how: Write::Edit | Write::Append, .. } if edited == path))
+        };
         let is_moved_onto = |path: &Path| {
             changes.iter().any(|change| matches!(change, Change::Move { from, to } if to == path && self.matters(from)))
         };
@@ -126,11 +128,18 @@ impl Workspace {
                     let refilled = self.origin(&file.path).filter(|origin| Status::of(origin).is_ok());
                     self.history.write().keep_standing(refilled.as_ref().unwrap_or(&file.path));
                 }
-                _ if is_moved_onto(&file.path) => {}
+                _ if is_moved_onto(&file.path) || is_edited(&file.path) => {}
                 _ if accepted => drop(self.history.write().marks.insert(file.path.clone(), Mark::Accepted)),
                 Loss::Replaced => self.history.write().keep_standing(&file.path),
                 Loss::Rewritten => {}
             }
+        }
+    }
+
+    /// Takes note of the name that a change makes, if it makes one.
+    pub fn record_names(&self, change: &Change) {
+        if let Change::Write { path, .. } | Change::Create { path } = change {
+            self.record_new_name(path);
         }
     }
 
@@ -142,7 +151,7 @@ impl Workspace {
 
     fn record_new_name(&self, path: &Path) {
         let place = self.place(path.parent().unwrap_or(path));
-        let goes_by_birth = place.zone == Zone::Project && self.knows_births;
+        let goes_by_birth = place.zone == Zone::Project && self.knows_births && place.git_folder.is_none();
         if !goes_by_birth
             && place.scratch < Scratch::Agent(0)
             && !self.history.read().saw_made(path)

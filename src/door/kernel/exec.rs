@@ -1,0 +1,107 @@
+//! An exec, as a command.
+
+use std::ffi::{OsStr, OsString};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use nix::errno::Errno;
+
+use super::trap::Trap;
+use super::view::through_root;
+use crate::door::input::{self, Admitted};
+use crate::model::{Action, Command, Input};
+use crate::session::Intent;
+use crate::sys::linux::calls::PathAt;
+use crate::sys::path::below;
+use crate::sys::status::Status;
+
+const SET_USER_ID: u32 = 0o4000;
+
+fn split_variable(entry: &OsString) -> Option<(OsString, OsString)> {
+    let at = memchr::memchr(b'=', entry.as_bytes())?;
+    let (name, value) = entry.as_bytes().split_at(at);
+    Some((OsStr::from_bytes(name).into(), OsStr::from_bytes(&value[1..]).into()))
+}
+
+impl Trap<'_> {
+    /// A path by which this process can open the file that the exec names.
+    fn executable(&self, folder: i32, named: &Path) -> PathBuf {
+        let own = [("/proc/self", ""), ("/proc/thread-self", ""), ("/dev/fd", "fd")];
+        match own.iter().find_map(|(theirs, ours)| {
+            Some(self.tracee.proc(ours).join(OsStr::from_bytes(below(named, Path::new(theirs))?)))
+        }) {
+            Some(path) => path,
+            None if named.as_os_str().is_empty() => self.tracee.link_to(folder),
+            None if named.is_relative() => self.tracee.link_to(folder).join(named),
+            None if self.door.views.root_of(self.tracee).is_none() => named.to_owned(),
+            None => self
+                .locate_named(folder, named, true)
+                .ok()
+                .flatten()
+                .unwrap_or_else(|| through_root(self.tracee, named)),
+        }
+    }
+
+    pub fn exec(&self, at: PathAt, argv: u64, envp: u64) -> nix::Result<()> {
+        let (gate, judge) = (&self.door.gate, &self.door.gate.judge);
+        let named = self.readable(self.tracee.read_path(at.address))?;
+        let file = self.executable(at.folder, &named);
+        // A search of PATH tries many names, and the kernel will fail these by itself.
+        let Some(status) = Status::through(&file).ok().filter(Status::is_executable) else { return Ok(()) };
+        let program = self.door.programs.identify(&file, &status, judge);
+        let is_setuid = status.mode & SET_USER_ID != 0;
+        if !is_setuid && !program.may_matter(&named, judge) {
+            return Ok(());
+        }
+        let mut args = self.readable(self.tracee.read_strings(argv))?;
+        let argv0 = if args.is_empty() { OsString::new() } else { args.remove(0) };
+        let Some(name) = program.known_as(&named, &argv0, &status, judge) else { return Ok(()) };
+        if self.inherits_verdict(&status) {
+            return Ok(());
+        }
+        let env = self.readable(self.tracee.read_strings(envp))?.iter().filter_map(split_variable).collect();
+        let cwd = self.locate_open(libc::AT_FDCWD)?.unwrap_or_else(|| self.tracee.link_to(libc::AT_FDCWD));
+        let path = if named.is_absolute() && !file.starts_with("/proc") {
+            Some(file)
+        } else {
+            std::fs::canonicalize(file).ok()
+        };
+        let command = Command { program: name, path, args, env, cwd: cwd.clone(), input: Input::Unread };
+        if is_setuid && command.program == "sudo" {
+            return self.sudo(command, at, &named);
+        }
+        if is_setuid && self.tracee.fields("status", "NoNewPrivs") == ["1"] && !nix::unistd::geteuid().is_root() {
+            let name = &command.program;
+            self.say(&format!("{name} is setuid, and gets no privileges behind the kernel door; if it needs them, start the session with --shims"));
+        }
+        let intent = Intent { cwd, ..self.intent(Action::Command(command)) };
+        match self.as_caller(|caller| input::admit(gate, intent, caller, &|| self.stdin())) {
+            Admitted::Run(None) => Ok(()),
+            Admitted::Run(Some(input)) => self.listener.install(self.id, input.as_fd(), 0),
+            Admitted::Refused => Err(Errno::EPERM),
+        }
+    }
+
+    fn stdin(&self) -> Option<OwnedFd> {
+        let input = match self.tracee.take(0) {
+            Err(Errno::EBADF) => std::fs::File::open("/dev/null").ok().map(OwnedFd::from),
+            taken => taken.ok().or_else(|| self.tracee.reopen(0, false).map(OwnedFd::from)),
+        };
+        input.filter(|_| self.listener.is_pending(self.id))
+    }
+
+    /// Whether a program that was judged is starting a copy of itself, with no shell in between.
+    fn inherits_verdict(&self, target: &Status) -> bool {
+        let covers = &self.door.gate.covers;
+        // git's own folder of programs may hold a copy of it instead of a link.
+        let is_same = |caller: Status| {
+            caller.identity() == target.identity() || (caller.size == target.size && self.program() == "git")
+        };
+        if !Status::through(&self.tracee.proc("exe")).is_ok_and(is_same) {
+            return false;
+        }
+        let inherited = self.relatives().find_map(|pid| covers.of(pid)).filter(|covered| covered.delegates);
+        inherited.map(|covered| covers.give(self.tracee.process(), covered)).is_some()
+    }
+}

@@ -1,0 +1,157 @@
+//! The kernel door: seccomp hands every exec and every file-destroying call to the supervisor.
+//!
+//! A call goes on after its arguments were read, so a thread that changes them in between can win.
+//! That is malware's game, which this door does not play.
+
+mod exec;
+mod files;
+mod identity;
+mod outside;
+mod sqlite;
+mod sudo;
+mod trap;
+mod trees;
+mod view;
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::process::{Child, Command};
+use std::sync::Arc;
+use std::thread;
+
+use anyhow::{Context, Result, bail, ensure};
+use nix::errno::Errno;
+use nix::poll::PollTimeout;
+use parking_lot::Mutex;
+
+pub use sudo::stand_in;
+
+use crate::model::Kind;
+use crate::session::Gate;
+use crate::sys::linux::calls::Call;
+use crate::sys::linux::filter::Filter;
+use crate::sys::linux::listener::Listener;
+use crate::sys::linux::tracee::Tracee;
+use crate::sys::process::Pid;
+use crate::sys::{signals, socket, turn};
+use crate::tool::helper::Trust;
+use trap::Trap;
+
+/// The kinds of effect that only this door reports.
+pub static KINDS: [&Kind; 3] = [&outside::DATABASE, &outside::SERVER, &sudo::SUDO];
+
+/// The session's own stderr, for callers whose descriptors cannot be copied.
+static STDERR: Mutex<Option<File>> = Mutex::new(None);
+
+/// What all of a session's listeners share.
+struct Door {
+    gate: Arc<Gate>,
+    views: view::Views,
+    programs: identity::Programs,
+    trees: trees::Trees,
+    /// What a person has said yes to once, by hash: a program's database, a process's SQLite file.
+    allowed: Mutex<std::collections::HashSet<u64>>,
+}
+
+/// A process behind the filter whose calls nobody answers yet.
+pub struct Entrance(Listener);
+
+/// Puts this process behind the filter, or tells the supervisor why not.
+pub fn enter(mut supervisor: &UnixStream) -> bool {
+    let outcome = Filter::new().and_then(|filter| filter.install(supervisor));
+    outcome.map_err(|error| supervisor.write_all(&[error.raw_os_error().unwrap_or(libc::ENOTSUP) as u8])).is_ok()
+}
+
+/// Called when the wrapped program has ended, so that its caller's pipe can end too.
+pub fn release_stderr() {
+    STDERR.lock().take();
+}
+
+impl Entrance {
+    /// Takes the listener from a process that called `enter`, if the door can work here.
+    pub fn accept(line: &UnixStream, pid: Pid) -> Result<Self> {
+        let mut errno = [0];
+        let (_, mut descriptors) = socket::receive_with(line, &mut errno)?;
+        let listener = match (descriptors.pop(), Errno::from_raw(errno[0].into())) {
+            (Some(listener), _) => Listener::new(listener),
+            (None, Errno::EBUSY) => bail!("another program already listens to this process's system calls"),
+            (None, errno) => bail!("seccomp says: {}", errno.desc()),
+        };
+        ensure!(listener.can_install(), "it needs Linux 5.9 or later");
+        // The process is a copy of this one, so it has the same address.
+        let probe = Tracee(pid).read_array::<1>(&raw const STDERR as u64);
+        probe.context("this system does not let a parent read its child's memory")?;
+        Tracee(pid).program().context("/proc does not show the session's processes")?;
+        Ok(Self(listener))
+    }
+
+    pub fn open(self, gate: &Arc<Gate>) {
+        *STDERR.lock() = io::stderr().as_fd().try_clone_to_owned().ok().map(File::from);
+        let (views, programs, trees, allowed) = Default::default();
+        let door = Arc::new(Door { gate: gate.clone(), views, programs, trees, allowed });
+        let for_helpers = door.clone();
+        gate.judge.helpers.run_behind(Box::new(move |command, trust| spawn_helper(&for_helpers, command, trust)));
+        serve(door, Arc::new(self.0), false);
+    }
+}
+
+/// A helper is no descendant of the command, so it gets a filter and a listener of its own.
+fn spawn_helper(door: &Arc<Door>, command: &mut Command, trust: Trust) -> io::Result<Child> {
+    let (ours, theirs) = UnixStream::pair()?;
+    Filter::new()?.install_in(command, theirs);
+    let (door, hang_up) = (door.clone(), ours.try_clone()?);
+    // `spawn` returns only after the exec, which must be answered meanwhile.
+    thread::Builder::new().spawn(move || {
+        let listener = Arc::new(Listener::new(socket::receive_with(&ours, &mut [0]).ok()?.1.pop()?));
+        let exec = listener.has_callers(PollTimeout::NONE).then(|| listener.receive())??;
+        door.gate.mark_helper(exec.thread);
+        serve(door.clone(), listener.clone(), true);
+        match trust {
+            Trust::Ours => listener.answer(exec.id, Ok(())),
+            Trust::Users => Trap::new(&door, &listener, &exec).handle(exec.call),
+        }
+        Some(())
+    })?;
+    command.spawn().inspect_err(|_| drop(hang_up.shutdown(std::net::Shutdown::Both)))
+}
+
+/// Answers calls on a thread that is relieved by another whenever one turns out slow.
+fn serve(door: Arc<Door>, listener: Arc<Listener>, is_short_lived: bool) {
+    thread::spawn(move || {
+        let (next_door, next_listener) = (door.clone(), listener.clone());
+        turn::take_turn(move || serve(next_door, next_listener, is_short_lived));
+        // On older kernels a plain receive goes on waiting when the last caller has gone.
+        while turn::still_has_turn() && (!is_short_lived || listener.has_callers(PollTimeout::NONE)) {
+            match listener.receive() {
+                Some(notification) => Trap::new(&door, &listener, &notification).handle(notification.call),
+                None if listener.has_callers(PollTimeout::ZERO) => {}
+                None => return,
+            }
+        }
+    });
+}
+
+impl Trap<'_> {
+    fn handle(&self, call: Option<Call>) {
+        let outcome = match call {
+            Some(Call::Exec { path, argv, envp }) => self.exec(path, argv, envp),
+            Some(Call::Connect { address, length }) => self.connect(address, length),
+            Some(Call::Enter { pid }) => self.enter(Pid::from_raw(pid)),
+            Some(Call::EnterByDescriptor { pidfd }) => self.enter_by_descriptor(pidfd),
+            Some(Call::Lock { descriptor, lock }) => self.lock(descriptor, lock),
+            Some(Call::ChangeView) => {
+                self.door.views.note_change();
+                Ok(())
+            }
+            Some(call) => self.file_call(call),
+            None => {
+                self.say("a 32-bit program cannot run behind the kernel door; start the session with --shims");
+                signals::send(self.tracee.0, libc::SIGKILL);
+                Err(Errno::ENOSYS)
+            }
+        };
+        self.listener.answer(self.id, outcome);
+    }
+}

@@ -1,0 +1,29 @@
+//! The kernel door's face on systems that have none.
+
+use std::os::unix::net::UnixStream;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+
+use crate::session::Gate;
+use crate::sys::process::Pid;
+
+pub enum Entrance {}
+
+impl Entrance {
+    pub fn accept(_line: &UnixStream, _pid: Pid) -> Result<Self> {
+        bail!("it needs Linux")
+    }
+
+    pub fn open(self, _gate: &Arc<Gate>) {}
+}
+
+pub fn enter(_supervisor: &UnixStream) -> bool {
+    false
+}
+
+pub fn release_stderr() {}
+
+pub fn stand_in() -> Option<u8> {
+    None
+}

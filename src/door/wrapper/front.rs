@@ -1,0 +1,108 @@
+//! The process that stands in for the command towards whoever started it.
+
+use std::io::{Read, Write};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use nix::sys::wait::waitpid;
+use nix::unistd::{getpgid, getpgrp};
+
+use super::{Inheritance, report};
+use crate::sys::process::{Pid, Process};
+use crate::sys::pty::Job;
+use crate::sys::{fork, signals};
+
+/// An idle member of the process group. A signal that it got too was sent to the whole group, as
+/// the terminal's are, and so has reached the command without our help.
+struct Witness {
+    pid: Pid,
+    line: UnixStream,
+}
+
+impl Witness {
+    fn start(supervisor_line: &mut Option<UnixStream>) -> Result<Self> {
+        let (line, mut theirs) = UnixStream::pair()?;
+        let mut line = Some(line);
+        let pid = fork::fork(|| {
+            drop((line.take(), supervisor_line.take()));
+            fork::release_inherited(&[], false);
+            let mut signal = [0];
+            while theirs.read_exact(&mut signal).is_ok()
+                && theirs.write_all(&[signals::take_if_pending(signal[0].into()).into()]).is_ok()
+            {}
+            0
+        })?;
+        line.map(|line| Self { pid, line }).ok_or_else(|| anyhow::anyhow!("no line to the witness"))
+    }
+
+    fn also_got(&mut self, signal: i32) -> bool {
+        let mut answer = [0];
+        self.line.write_all(&[signal as u8]).and_then(|()| self.line.read_exact(&mut answer)).is_ok() && answer == [1]
+    }
+}
+
+fn is_stopped(pid: Pid) -> bool {
+    Job::of(pid).is_some_and(|job| job.stopped)
+}
+
+fn forward_signals(command: Pid, mut witness: Witness) {
+    loop {
+        match signals::next() {
+            libc::SIGCHLD => {}
+            libc::SIGCONT => [witness.pid, command]
+                .into_iter()
+                .filter(|pid| is_stopped(*pid))
+                .for_each(|pid| signals::send(pid, libc::SIGCONT)),
+            signal if witness.also_got(signal) && getpgid(Some(command)) == Ok(getpgrp()) => {}
+            signal => signals::send(command, signal),
+        }
+    }
+}
+
+fn next_report(mut line: &UnixStream) -> Option<(i32, i32)> {
+    let mut words = [[0; 4]; 2];
+    line.read_exact(words.as_flattened_mut())
+        .ok()
+        .map(|()| (i32::from_ne_bytes(words[0]), i32::from_ne_bytes(words[1])))
+}
+
+pub fn run(supervisor: Pid, line: UnixStream, inheritance: &Inheritance) -> Result<u8> {
+    fork::release_inherited(&inheritance.descriptors, true);
+    let mut line = Some(line);
+    let witness = Witness::start(&mut line)?;
+    let Some(line) = line else { bail!("no line to the supervisor") };
+    let (witness_pid, mut witness) = (witness.pid, Some(witness));
+    let mut command = None;
+    while let Some((tag, number)) = next_report(&line) {
+        match tag {
+            report::STARTED => {
+                let pid = Pid::from_raw(number);
+                command = Process::of(pid).ok();
+                witness.take().map(|witness| thread::spawn(move || forward_signals(pid, witness)));
+            }
+            report::STOPPED if command.as_ref().is_some_and(|command| is_stopped(command.pid)) => {
+                signals::suffer(number)
+            }
+            report::STOPPED => {}
+            _ => {
+                signals::send(witness_pid, libc::SIGKILL);
+                let _ = (waitpid(witness_pid, None), (tag == report::ENDED).then(|| waitpid(supervisor, None)));
+                let status = ExitStatus::from_raw(number);
+                status.signal().into_iter().for_each(signals::suffer);
+                return Ok(status.code().unwrap_or(128 + number) as u8);
+            }
+        }
+    }
+    // Nothing can be approved any more. A hang-up first lets the command restore its terminal.
+    for signal in [libc::SIGHUP, libc::SIGKILL] {
+        if let Some(command) = command.as_ref().filter(|command| command.is_alive()) {
+            signals::send(command.pid, signal);
+            thread::sleep(Duration::from_millis(100));
+        }
+    }
+    bail!("the supervisor has gone, so the session is over")
+}

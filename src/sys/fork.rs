@@ -1,0 +1,102 @@
+//! Forking, and being the parent of a whole tree of processes.
+
+use std::ffi::{CStr, OsString};
+use std::io;
+use std::os::fd::RawFd;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Command, ExitStatus};
+
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::unistd::{ForkResult, dup2_stderr, dup2_stdin, dup2_stdout};
+
+use super::process::Pid;
+
+/// Runs `child` in a copy of this process, which must have no other thread yet.
+pub fn fork(child: impl FnOnce() -> u8) -> io::Result<Pid> {
+    // SAFETY: with one thread, the copy holds no lock that nobody would release.
+    match unsafe { nix::unistd::fork() }? {
+        ForkResult::Parent { child } => Ok(child),
+        // SAFETY: `_exit` ends the copy before the destructors of the parent's values can run in it.
+        ForkResult::Child => unsafe { libc::_exit(child().into()) },
+    }
+}
+
+/// The descriptors above the standard three that are open now.
+pub fn open_descriptors() -> Vec<RawFd> {
+    let entries = std::fs::read_dir(if cfg!(target_os = "linux") { "/proc/self/fd" } else { "/dev/fd" });
+    let listed: Vec<RawFd> =
+        entries.into_iter().flatten().flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+    // The listing's own descriptor is closed by now.
+    listed.into_iter().filter(|descriptor| *descriptor > 2 && super::exec::standard(*descriptor).is_some()).collect()
+}
+
+/// Lets go of what `open_descriptors` found at the start, and of the standard ones, so that a
+/// pipe ends when the wrapped program closes it.
+pub fn release_inherited(inherited: &[RawFd], keep_stderr: bool) {
+    for descriptor in inherited {
+        // SAFETY: it was inherited, so no value in this program owns it.
+        unsafe { libc::close(*descriptor) };
+    }
+    if let Ok(null) = std::fs::File::options().read(true).write(true).open("/dev/null") {
+        let _ = (dup2_stdin(&null), dup2_stdout(&null), (!keep_stderr).then(|| dup2_stderr(&null)));
+    }
+}
+
+/// Becomes the command as `execvp` would, with the signal mask and dispositions as they are.
+pub fn become_command(command: &Command) -> io::Error {
+    for (name, value) in command.get_envs() {
+        // SAFETY: this process has one thread.
+        unsafe { value.map_or_else(|| std::env::remove_var(name), |value| std::env::set_var(name, value)) };
+    }
+    let words = std::iter::once(command.get_program()).chain(command.get_args()).map(OsString::from);
+    let words: Result<Vec<_>, _> = words.map(|word| std::ffi::CString::new(word.into_encoded_bytes())).collect();
+    match words {
+        Ok(words) => nix::unistd::execvp(&words[0], &words).unwrap_err().into(),
+        Err(error) => error.into(),
+    }
+}
+
+/// Gives this process a name, and on Linux every orphan below it.
+pub fn become_reaper(name: &CStr) -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    nix::sys::prctl::set_name(name).and_then(|()| nix::sys::prctl::set_child_subreaper(true))?;
+    let _ = name;
+    Ok(())
+}
+
+/// Keeps this user's other processes out of this one's memory and descriptors, where that can be done.
+pub fn become_private() {
+    #[cfg(target_os = "linux")]
+    let _ = nix::sys::prctl::set_dumpable(false);
+}
+
+/// Every held call takes a few descriptors.
+pub fn allow_many_descriptors() {
+    if let Ok((_, most)) = getrlimit(Resource::RLIMIT_NOFILE) {
+        let _ = setrlimit(Resource::RLIMIT_NOFILE, most.min(1 << 16), most);
+    }
+}
+
+pub enum Waited {
+    Changed(Pid, ExitStatus),
+    Nothing,
+    NoChildren,
+}
+
+/// Waits for a child to end, stop or go on. On Linux that is any child of this thread, orphans
+/// included, so helpers that other threads wait for are left alone. Elsewhere only `command`.
+pub fn wait(command: Pid, block: bool) -> Waited {
+    #[cfg(target_os = "linux")]
+    let (whom, flags) = (-1, libc::__WNOTHREAD | libc::__WALL);
+    #[cfg(not(target_os = "linux"))]
+    let (whom, flags) = (command.as_raw(), 0);
+    let flags = flags | libc::WUNTRACED | libc::WCONTINUED | if block { 0 } else { libc::WNOHANG };
+    let mut status = 0;
+    // SAFETY: `status` outlives the call.
+    match unsafe { libc::waitpid(whom, &mut status, flags) } {
+        0 => Waited::Nothing,
+        -1 if nix::Error::last() == nix::Error::EINTR => wait(command, block),
+        -1 => Waited::NoChildren,
+        pid => Waited::Changed(Pid::from_raw(pid), ExitStatus::from_raw(status)),
+    }
+}

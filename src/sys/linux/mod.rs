@@ -1,0 +1,6 @@
+//! What the kernel door needs from Linux.
+
+pub mod calls;
+pub mod filter;
+pub mod listener;
+pub mod tracee;

@@ -1,0 +1,188 @@
+//! Looking into a thread that waits in a trapped call.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{IoSliceMut, Seek, SeekFrom};
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use nix::errno::Errno;
+use nix::fcntl::{AT_FDCWD, FcntlArg, OFlag, OpenHow, ResolveFlag, fcntl, openat2};
+use nix::sys::uio::{RemoteIoVec, process_vm_readv};
+
+use crate::sys::process::Pid;
+
+const PAGE: usize = 4096;
+/// More than the kernel lets a command line and its environment take.
+const MOST_ARGUMENT_BYTES: usize = 8 << 20;
+
+#[derive(Clone, Copy)]
+pub struct Tracee(pub Pid);
+
+/// The page that was read last. Arguments mostly lie side by side.
+struct Window {
+    start: u64,
+    bytes: Vec<u8>,
+}
+
+impl Window {
+    fn from<'a>(&'a mut self, tracee: Tracee, address: u64) -> nix::Result<&'a [u8]> {
+        let offset = address as usize % PAGE;
+        if self.bytes.is_empty() || self.start != address - offset as u64 {
+            self.start = address - offset as u64;
+            self.bytes.resize(PAGE, 0);
+            tracee.read(self.start, &mut self.bytes)?;
+        }
+        Ok(&self.bytes[offset..])
+    }
+}
+
+impl Tracee {
+    pub fn read(self, address: u64, buffer: &mut [u8]) -> nix::Result<()> {
+        let length = buffer.len();
+        let read = process_vm_readv(
+            self.0,
+            &mut [IoSliceMut::new(buffer)],
+            &[RemoteIoVec { base: address as usize, len: length }],
+        )?;
+        if read == length { Ok(()) } else { Err(Errno::EFAULT) }
+    }
+
+    pub fn read_array<const N: usize>(self, address: u64) -> nix::Result<[u8; N]> {
+        let mut bytes = [0; N];
+        self.read(address, &mut bytes).map(|()| bytes)
+    }
+
+    pub fn read_path(self, mut address: u64) -> nix::Result<PathBuf> {
+        let (mut path, mut buffer) = (Vec::new(), [0; 256]);
+        while path.len() < libc::PATH_MAX as usize {
+            // The next page may not be mapped.
+            let piece = &mut buffer[..256.min(PAGE - address as usize % PAGE)];
+            self.read(address, piece)?;
+            let end = memchr::memchr(0, piece);
+            path.extend(&piece[..end.unwrap_or(piece.len())]);
+            if end.is_some() {
+                return Ok(OsString::from_vec(path).into());
+            }
+            address += piece.len() as u64;
+        }
+        Err(Errno::ENAMETOOLONG)
+    }
+
+    /// An `argv` or `envp`.
+    pub fn read_strings(self, array: u64) -> nix::Result<Vec<OsString>> {
+        let [mut pointers, mut text] = [(); 2].map(|()| Window { start: 0, bytes: Vec::new() });
+        let (mut strings, mut total) = (Vec::new(), 0);
+        while array != 0 {
+            let slot = array.wrapping_add(8 * strings.len() as u64);
+            let pointer =
+                pointers.from(self, slot)?.first_chunk().copied().map_or_else(|| self.read_array(slot), Ok)?;
+            let (address, mut string) = (u64::from_ne_bytes(pointer), Vec::new());
+            if address == 0 {
+                break;
+            }
+            loop {
+                let piece = text.from(self, address.wrapping_add(string.len() as u64))?;
+                let end = memchr::memchr(0, piece);
+                string.extend(&piece[..end.unwrap_or(piece.len())]);
+                if total + string.len() > MOST_ARGUMENT_BYTES {
+                    return Err(Errno::E2BIG);
+                }
+                if end.is_some() {
+                    break;
+                }
+            }
+            total += string.len() + 8;
+            strings.push(OsString::from_vec(string));
+        }
+        Ok(strings)
+    }
+
+    /// A name in its folder in `/proc`.
+    pub fn proc(self, name: impl std::fmt::Display) -> PathBuf {
+        format!("/proc/{}/{name}", self.0).into()
+    }
+
+    /// The link to one of its descriptors, or to its working folder.
+    pub fn link_to(self, descriptor: i32) -> PathBuf {
+        if descriptor == libc::AT_FDCWD { self.proc("cwd") } else { self.proc(format_args!("fd/{descriptor}")) }
+    }
+
+    /// The values of one field in a file such as `status` or `fdinfo/3`.
+    pub fn fields(self, file: impl std::fmt::Display, name: &str) -> Vec<String> {
+        let text = fs::read(self.proc(file)).unwrap_or_default();
+        let value = |line: &str| Some(line.strip_prefix(name)?.strip_prefix(':')?.trim().to_owned());
+        String::from_utf8_lossy(&text).lines().filter_map(value).collect()
+    }
+
+    /// The process that the thread belongs to.
+    pub fn process(self) -> Pid {
+        // SAFETY: signal 0 is not sent; it only asks whether this thread leads a process.
+        if unsafe { libc::syscall(libc::SYS_tgkill, self.0.as_raw(), self.0.as_raw(), 0) } == 0 {
+            return self.0;
+        }
+        self.fields("status", "Tgid").first().and_then(|pid| pid.parse().ok()).map_or(self.0, Pid::from_raw)
+    }
+
+    pub fn program(self) -> Option<PathBuf> {
+        fs::read_link(self.proc("exe")).ok()
+    }
+
+    /// Whether a signal that asks it to end is waiting for the call to return.
+    pub fn is_interrupted(self) -> bool {
+        let ending: u64 =
+            [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM].iter().map(|signal| 1 << (signal - 1)).sum();
+        let status = fs::read_to_string(self.proc("status")).unwrap_or_default();
+        let mask = |name: &str| {
+            status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix(name)?.trim(), 16).ok()).unwrap_or(0)
+        };
+        (mask("SigPnd:") | mask("ShdPnd:")) & !mask("SigBlk:") & ending != 0
+    }
+
+    /// What its descriptors lead to.
+    pub fn open_paths(self) -> Vec<PathBuf> {
+        let entries = fs::read_dir(self.proc("fd")).into_iter().flatten().flatten();
+        entries.filter_map(|entry| fs::read_link(entry.path()).ok()).collect()
+    }
+
+    /// A copy of one of its descriptors. Default Docker refuses this.
+    pub fn take(self, descriptor: i32) -> nix::Result<OwnedFd> {
+        let owned = |result: libc::c_long| {
+            // SAFETY: the kernel has just made this descriptor.
+            Errno::result(result).map(|descriptor| unsafe { OwnedFd::from_raw_fd(descriptor as i32) })
+        };
+        // SAFETY: both calls take only numbers.
+        unsafe {
+            let process = owned(libc::syscall(libc::SYS_pidfd_open, self.process().as_raw(), 0))?;
+            owned(libc::syscall(libc::SYS_pidfd_getfd, process.as_raw_fd(), descriptor, 0))
+        }
+    }
+
+    /// Opens again what a descriptor leads to, which works for all but sockets.
+    pub fn reopen(self, descriptor: i32, for_writing: bool) -> Option<File> {
+        let mut options = File::options();
+        options.read(!for_writing).append(for_writing).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY);
+        let mut file = options.open(self.link_to(descriptor)).ok()?;
+        fcntl(&file, FcntlArg::F_SETFL(if for_writing { OFlag::O_APPEND } else { OFlag::empty() })).ok()?;
+        if let Some(Ok(position @ 1..)) =
+            self.fields(format_args!("fdinfo/{descriptor}"), "pos").first().map(|pos| pos.parse())
+        {
+            file.seek(SeekFrom::Start(position)).ok()?;
+        }
+        Some(file)
+    }
+}
+
+/// Whether a path is sure to hold no symbolic link, as far as it exists.
+pub fn has_no_links(path: &Path) -> bool {
+    let how = OpenHow::new().flags(OFlag::O_PATH | OFlag::O_CLOEXEC).resolve(ResolveFlag::RESOLVE_NO_SYMLINKS);
+    matches!(openat2(AT_FDCWD, path, how), Ok(_) | Err(Errno::ENOENT))
+}
+
+/// Takes over a descriptor that the supervisor installed before this program's exec.
+pub fn adopt(descriptor: i32) -> Option<OwnedFd> {
+    // SAFETY: it is open, and this is called at the start, before any value can own it.
+    crate::sys::exec::standard(descriptor).map(|_| unsafe { OwnedFd::from_raw_fd(descriptor) })
+}
