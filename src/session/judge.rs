@@ -176,6 +176,9 @@ impl Judge {
         self.with_scene(door, Audience::NOBODY, |scene| {
             for part in assessment.parts.iter().filter(|part| part.verdict.need() > Need::Pass) {
                 let is_asked = approved && part.verdict.need() == Need::Ask;
+                if is_asked {
+                    files::save::moves(&part.reading.changes, saving)?;
+                }
                 if !is_asked || !matches!(files::save::promise(part.effects(), &scene), crate::model::Undo::No(_)) {
                     files::save::save(part.effects(), &scene, saving)?;
                 }

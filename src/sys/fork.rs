@@ -87,7 +87,7 @@ pub enum Waited {
 /// included, so helpers that other threads wait for are left alone. Elsewhere only `command`.
 pub fn wait(command: Pid, block: bool) -> Waited {
     #[cfg(target_os = "linux")]
-    let (whom, flags) = (-1, libc::__WNOTHREAD | libc::__WALL);
+    let (whom, flags, _) = (-1, libc::__WNOTHREAD | libc::__WALL, command);
     #[cfg(not(target_os = "linux"))]
     let (whom, flags) = (command.as_raw(), 0);
     let flags = flags | libc::WUNTRACED | libc::WCONTINUED | if block { 0 } else { libc::WNOHANG };

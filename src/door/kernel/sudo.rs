@@ -160,9 +160,10 @@ fn relay(mut terminal: &File, pty: &Pty, line: &UnixStream) -> Result<()> {
             terminal.write_all(&buffer[..length])?;
         }
         if has_ended {
-            return Ok(if is_raw {
-                tcsetattr(terminal, SetArg::TCSADRAIN, &usual)?
-            });
+            if is_raw {
+                tcsetattr(terminal, SetArg::TCSADRAIN, &usual)?;
+            }
+            return Ok(());
         }
         if has_keys {
             let length = terminal.read(&mut buffer)?;

@@ -28,7 +28,7 @@ struct Window {
 }
 
 impl Window {
-    fn from<'a>(&'a mut self, tracee: Tracee, address: u64) -> nix::Result<&'a [u8]> {
+    fn from(&mut self, tracee: Tracee, address: u64) -> nix::Result<&[u8]> {
         let offset = address as usize % PAGE;
         if self.bytes.is_empty() || self.start != address - offset as u64 {
             self.start = address - offset as u64;
@@ -75,7 +75,10 @@ impl Tracee {
     pub fn read_strings(self, array: u64) -> nix::Result<Vec<OsString>> {
         let [mut pointers, mut text] = [(); 2].map(|()| Window { start: 0, bytes: Vec::new() });
         let (mut strings, mut total) = (Vec::new(), 0);
-        while array != 0 {
+        if array == 0 {
+            return Ok(strings);
+        }
+        loop {
             let slot = array.wrapping_add(8 * strings.len() as u64);
             let pointer =
                 pointers.from(self, slot)?.first_chunk().copied().map_or_else(|| self.read_array(slot), Ok)?;

@@ -6,6 +6,7 @@ pub mod preview;
 pub mod save;
 mod workspace;
 
+pub use commands::find_output;
 pub use effects::{DELETE, KINDS, MOST_RESTORABLE, OVERWRITE, effects};
 pub use workspace::{Globs, Workspace};
 
