@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::client::Client;
 use super::spool::Copy;
-use crate::model::{Action, Spool};
+use crate::model::Action;
 
 /// What may have to be closed before a client heeds anything else.
 const CLOSERS: [&str; 6] = ["", "'", "\"", "`", "*/", "]"];
@@ -25,14 +25,6 @@ pub enum Forget {
 impl Statements {
     pub fn is_unfinished(&self) -> bool {
         self.copy.released < self.copy.length
-    }
-
-    /// Adds a line. Returns what must be judged before the client may have it.
-    pub fn propose(&mut self, client: &Client, line: &str) -> Result<Spool> {
-        self.copy.append(format!("{line}\n").as_bytes())?;
-        // A backslash command runs at once, even in the middle of a statement.
-        let may_run_anyway = line.trim_start().starts_with('\\') && self.understood(client) < self.copy.length;
-        Ok(self.copy.spool(may_run_anyway))
     }
 
     fn understood(&self, client: &Client) -> u64 {

@@ -212,8 +212,8 @@ impl Relay {
     fn enter(&mut self) -> Result<()> {
         let line = self.editor.take();
         let (before, was_unfinished) = (self.statements.copy.length, self.statements.is_unfinished());
-        let spool = self.statements.propose(&self.client, &line)?;
-        let complete = spool.complete;
+        self.statements.copy.append(format!("{line}\n").as_bytes())?;
+        let spool = self.statements.copy.spool(false);
         let is_held = !self.client.hearing.would_pass(spool.clone());
         let is_ours = self.keyboard.is_ours();
         if is_held && is_ours {
@@ -233,11 +233,7 @@ impl Relay {
             self.is_editing() || line.len() <= LONGEST_PLAIN_LINE,
             "the line is too long for a client without an editor"
         );
-        self.statements.accept(
-            &line,
-            if complete { self.statements.copy.released } else { pass.input_understood },
-            was_unfinished,
-        );
+        self.statements.accept(&line, pass.input_understood, was_unfinished);
         self.approved_with = pass.approved.then(|| family(self.client.process.pid).len());
         if !self.statements.is_unfinished() {
             self.keyboard.give_back();

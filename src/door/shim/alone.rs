@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use super::server::intent;
 use super::shelf::Shelf;
 use crate::door::input::{self, Admitted};
-use crate::model::{Command, Decision, Input, text};
+use crate::model::{Command, Decision, Input, Need, Standing, text};
 use crate::session::{Assessment, Judge};
 
 const MOST_LINES: usize = 30;
@@ -44,9 +44,22 @@ fn verdict(shelf: &Shelf, command: &Command, stdin: Option<BorrowedFd>) -> Resul
         copy = Some(reader);
     }
     Ok(match assessment.decision() {
-        Decision::Allow => Ok(Admitted::Run(copy)),
+        Decision::Allow => {
+            // A sandbox may leave the store read-only. What the session itself made can go all the same.
+            if let Err(error) = judge.save(&assessment)
+                && !loses_only_new_files(&assessment)
+            {
+                return Err(error.context("it passes once a copy is saved, and none could be"));
+            }
+            Ok(Admitted::Run(copy))
+        }
         Decision::Ask | Decision::Deny => Err(describe(&judge, command, &assessment)),
     })
+}
+
+fn loses_only_new_files(assessment: &Assessment) -> bool {
+    let mut effects = assessment.parts.iter().flat_map(|part| part.reading.effects.iter().zip(&part.verdict.needs));
+    effects.all(|(effect, need)| *need < Need::Save || effect.file().is_some_and(|file| file.standing == Standing::New))
 }
 
 fn describe(judge: &Judge, command: &Command, assessment: &Assessment) -> String {

@@ -3,6 +3,8 @@
 use std::ffi::OsStr;
 use std::io;
 use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Stdio};
 use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::Duration;
@@ -18,11 +20,11 @@ use crate::door::wire::{self, Frame};
 use crate::model::{Action, Command, Door};
 use crate::session::{Caller, Gate, Intent};
 use crate::sys::process::{Pid, Process};
+use crate::tool::helper::Trust;
 use crate::tool::launcher;
 
 /// How soon a new rule or a newly installed program gets its shim, if no shell starts before.
 const REFRESH: Duration = Duration::from_millis(500);
-const MOST_LAYERS: usize = 16;
 
 static STOCK: OnceLock<Mutex<Stock>> = OnceLock::new();
 /// Written from a helper's start until the gate knows it for one.
@@ -47,6 +49,21 @@ pub fn attach(gate: &Arc<Gate>) {
             thread::sleep(REFRESH);
         }
     });
+    let weak = Arc::downgrade(gate);
+    gate.judge.helpers.run_behind(Box::new(move |command, trust| match (trust, weak.upgrade()) {
+        (Trust::Ours, _) => command.spawn(),
+        (Trust::Users, Some(gate)) => start_helper(&gate, &shelf, command),
+        (Trust::Users, None) => Err(io::Error::other("the session has ended")),
+    }));
+}
+
+fn start_helper(gate: &Gate, shelf: &Shelf, command: &mut std::process::Command) -> io::Result<Child> {
+    let given = command.get_envs().find(|(name, _)| *name == "PATH").and_then(|(_, path)| path.map(OsStr::to_owned));
+    let path = shelf.first_on(&given.or_else(|| std::env::var_os("PATH")).unwrap_or_default());
+    shelf.reroute(command.env("PATH", &path), &path);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
+    let _starting = STARTING_HELPER.write();
+    command.spawn().inspect(|child| gate.mark_helper(Pid::from_raw(child.id() as i32)))
 }
 
 /// Answers one shim's call.
@@ -81,9 +98,8 @@ fn restock(gate: &Gate, command: &Command) {
 
 fn expect(pid: Pid, command: Command, itself_too: bool) {
     let Ok(process) = Process::of(pid) else { return };
-    let layers = std::iter::successors(Some(command), |outer| launcher::launched(outer).map(|inner| inner.command));
-    let mut expected = EXPECTED.lock();
-    expected.extend(layers.take(MOST_LAYERS).skip(usize::from(!itself_too)).map(|command| (process.clone(), command)));
+    let layers = launcher::layers(command).skip(usize::from(!itself_too));
+    EXPECTED.lock().extend(layers.map(|command| (process.clone(), command)));
 }
 
 /// Whether this very command has been judged already, on its way here. That counts once.

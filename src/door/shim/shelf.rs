@@ -54,6 +54,12 @@ impl Shelf {
         self.root.join("bin")
     }
 
+    /// A `PATH` with the shims in front.
+    pub fn first_on(&self, path: &OsStr) -> OsString {
+        let others = std::env::split_paths(path).filter(|folder| *folder != self.bin());
+        std::env::join_paths([self.bin()].into_iter().chain(others)).unwrap_or_else(|_| path.to_owned())
+    }
+
     pub fn socket(&self) -> PathBuf {
         self.root.join(DOOR_SOCKET)
     }

@@ -145,11 +145,8 @@ impl Start {
 
 /// Changes a shell's arguments and environment so that the shims lead once it has started.
 pub fn adapt(shelf: &Shelf, command: &mut Command, called: &OsStr) {
-    if let Some(path) = command.var("PATH") {
-        let others = env::split_paths(path).filter(|folder| *folder != shelf.bin());
-        if let Ok(path) = env::join_paths([shelf.bin()].into_iter().chain(others)) {
-            set(command, "PATH", path);
-        }
+    if let Some(path) = command.var("PATH").map(|path| shelf.first_on(path)) {
+        set(command, "PATH", path);
     }
     let start = Start::read(&command.args);
     let login = start.login || start.has(b'l') || called.as_bytes().starts_with(b"-");
