@@ -1,0 +1,15 @@
+mod scratch;
+mod screen;
+mod story;
+
+use anyhow::Result;
+
+/// The 60-second test: watch a scripted agent get stopped, in a scratch folder
+#[derive(clap::Args)]
+pub struct Args {}
+
+impl Args {
+    pub fn run(self) -> Result<u8> {
+        story::tell().map(|()| 0)
+    }
+}
