@@ -1,0 +1,240 @@
+//! curl.
+
+mod glob;
+mod message;
+mod options;
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+
+use super::address::{self, Address};
+use super::body::{Body, Source, joined};
+use super::{Call, MOST_REQUESTS, Message, Request, spelling, text};
+use crate::model::Write;
+use crate::tool::args::{Arg, Args};
+use glob::Match;
+
+const LOGS: [&str; 6] = ["dump-header", "trace", "trace-ascii", "stderr", "libcurl", "etag-save"];
+const CACHES: [&str; 4] = ["cookie-jar", "hsts", "alt-svc", "ssl-sessions"];
+/// Commands of FTP and the mail protocols that change nothing.
+const READING_COMMANDS: &str = "LIST NLST MLSD PWD CWD CD SYST FEAT SIZE MDTM STAT NOOP HELP VRFY EXPN CAPA CAPABILITY \
+    UIDL TOP RETR FETCH SEARCH EXAMINE STATUS LSUB";
+
+pub fn read(call: &mut Call) -> Result<()> {
+    let args = options::read(call)?;
+    call.reading.words = Some(spelling::words(&options::SYNTAX, &args));
+    if ["help", "version", "manual"].iter().any(|name| args.has(name)) {
+        return Ok(());
+    }
+    let operations = args.0.split(|arg| matches!(arg, Arg::Option("next", _)));
+    let operations = operations.map(|args| Operation::new(call, Args(args.to_vec()))).collect::<Result<Vec<_>>>()?;
+    operations.iter().try_for_each(|operation| operation.run(call))
+}
+
+enum Output<'a> {
+    Named(&'a OsStr),
+    Remote,
+    None,
+}
+
+/// What stands between two `--next`.
+struct Operation {
+    args: Args,
+    message: Arc<Message>,
+    query: String,
+}
+
+impl Operation {
+    fn new(call: &mut Call, args: Args) -> Result<Self> {
+        let (message, query) = message::read(call, &args)?;
+        // The data of every operation is read before the first starts.
+        if matches!(message.body, Body::Pieces(_)) && message.body.sources().contains(&&Source::Input) {
+            call.waits_for_input();
+        }
+        let may_write = args.has("request") || args.has("upload-file") || !matches!(message.body, Body::None);
+        let query = joined(&query, |source| if may_write { call.embedded(source) } else { Ok(b"...".into()) })?;
+        Ok(Self { args, message: Arc::new(message), query: String::from_utf8_lossy(&query).into_owned() })
+    }
+
+    fn run(&self, call: &mut Call) -> Result<()> {
+        let (mut urls, mut outputs) = (Vec::new(), Vec::new());
+        for arg in &self.args.0 {
+            match arg {
+                Arg::Option("url", Some(url))
+                    if let Some(list) = url.to_str().and_then(|url| url.strip_prefix('@')) =>
+                {
+                    let list = String::from_utf8_lossy(&call.instructions(&call.source(list))?).into_owned();
+                    urls.extend(
+                        list.lines()
+                            .map(str::trim)
+                            .filter(|it| !it.is_empty() && !it.starts_with('#'))
+                            .map(String::from),
+                    );
+                    outputs.resize_with(urls.len().max(outputs.len()), || Output::Remote);
+                }
+                Arg::Operand(url) | Arg::Option("url", Some(url)) => urls.push(text(url)),
+                Arg::Option("output", Some(name)) => outputs.push(Output::Named(name)),
+                Arg::Option("remote-name", _) => outputs.push(Output::Remote),
+                Arg::Option("out-null", _) | Arg::Negated("remote-name") => outputs.push(Output::None),
+                _ => {}
+            }
+        }
+        if matches!(self.message.body, Body::Multipart(_)) && self.message.body.sources().contains(&&Source::Input) {
+            call.waits_for_input();
+        }
+        let usual = if self.args.has("remote-name-all") { Output::Remote } else { Output::None };
+        let mut uploads = self.args.values("upload-file");
+        for (index, url) in urls.iter().enumerate() {
+            self.transfer(
+                call,
+                url,
+                uploads.next().filter(|name| !name.is_empty()),
+                outputs.get(index).unwrap_or(&usual),
+            )?;
+        }
+        for (options, how) in [(&LOGS[..], Write::InPlace), (&CACHES, Write::Replace)] {
+            options.iter().filter_map(|option| self.args.value(option)).for_each(|name| call.write(name, how));
+        }
+        let format = self.args.value("write-out").map(text).unwrap_or_default();
+        for name in format.split("%output{").skip(1).filter_map(|rest| Some(rest.split_once('}')?.0)) {
+            name.strip_prefix(">>").into_iter().for_each(|name| call.write(name, Write::Append));
+            Some(name)
+                .filter(|name| !name.starts_with(">>"))
+                .into_iter()
+                .for_each(|name| call.write(name, Write::InPlace));
+        }
+        Ok(())
+    }
+
+    fn expand(&self, pattern: &str) -> Option<Vec<Match>> {
+        if self.args.has("globoff") { Some(vec![Match::literal(pattern)]) } else { glob::expand(pattern) }
+    }
+
+    fn transfer(&self, call: &mut Call, url: &str, upload: Option<&OsStr>, output: &Output) -> Result<()> {
+        let too_many = || format!("it sends over {MOST_REQUESTS} requests, too many to list");
+        let uploads: Vec<Option<OsString>> = match upload.map(|name| (name, name.to_str())) {
+            Some((_, Some(pattern))) => {
+                self.expand(pattern).with_context(too_many)?.into_iter().map(|it| Some(it.text.into())).collect()
+            }
+            other => vec![other.map(|(name, _)| name.to_owned())],
+        };
+        let urls = match self.expand(url) {
+            Some(urls) => urls,
+            None => {
+                let is_read = upload.is_none() && self.request(self.address(url), self.message.clone(), false).is_read;
+                ensure!(is_read && matches!(output, Output::None), too_many());
+                vec![Match::literal(url)]
+            }
+        };
+        for upload in &uploads {
+            let source = upload.as_ref().map(|name| if name == "." { Source::Input } else { call.source(name) });
+            let message = match source.clone() {
+                Some(source) => Arc::new(Message { body: Body::of(source), ..Message::clone(&self.message) }),
+                None => self.message.clone(),
+            };
+            for url in &urls {
+                let mut address = self.address(&url.text);
+                let name = upload
+                    .as_ref()
+                    .filter(|name| *name != "-" && *name != ".")
+                    .and_then(|name| Path::new(name).file_name());
+                if let Some(name) = name.filter(|_| address.path().ends_with('/')) {
+                    address.rest.insert_str(address.path().len(), &address::encoded(name.as_encoded_bytes()));
+                }
+                self.write(call, output, url, &address);
+                if address.scheme != "file" {
+                    call.send(self.request(address, message.clone(), source.is_some()))?;
+                } else if source.is_some() {
+                    let path = OsString::from_vec(percent_encoding::percent_decode_str(address.path()).collect());
+                    call.write(path, if self.args.has("continue-at") { Write::Append } else { Write::InPlace });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn address(&self, url: &str) -> Address {
+        let host = Address::parse(url, "http").host;
+        let guessed = ["ftp", "dict", "ldap", "imap", "smtp", "pop3"]
+            .into_iter()
+            .find(|it| host.split_once('.').is_some_and(|(first, _)| first == *it));
+        let usual = self.args.value("proto-default").and_then(OsStr::to_str).or(guessed).unwrap_or("http");
+        let address = Address::parse(url, usual);
+        let mut address = if self.args.has("path-as-is") { address } else { address.tidied() };
+        address.add_query(&self.query);
+        address.rest = self
+            .args
+            .value("request-target")
+            .map_or(address.rest, |target| format!("/{}", text(target).trim_start_matches('/')));
+        address
+    }
+
+    fn request(&self, address: Address, message: Arc<Message>, uploads: bool) -> Request {
+        let custom = self.args.value("request").map(text);
+        let has_body = !matches!(message.body, Body::None);
+        let only_reads = |command: &OsStr| {
+            let command = text(command).to_uppercase();
+            let mut words = command.trim_start_matches(['-', '+', '*']).split(' ').skip_while(|word| *word == "UID");
+            !command.contains(['\r', '\n'])
+                && words.next().is_some_and(|first| READING_COMMANDS.split_ascii_whitespace().any(|it| it == first))
+        };
+        let method = match address.scheme.trim_end_matches('s') {
+            "http" | "w" => {
+                let usual = if uploads {
+                    "PUT"
+                } else if has_body {
+                    "POST"
+                } else if self.args.has("head") {
+                    "HEAD"
+                } else {
+                    "GET"
+                };
+                return Request::new(custom.as_deref().filter(|it| !it.is_empty()).unwrap_or(usual), address, message);
+            }
+            "smtp" if has_body => "MAIL",
+            "mqtt" if has_body => "PUBLISH",
+            _ if uploads => "PUT",
+            _ if !self.args.values("quote").all(only_reads) => "COMMAND",
+            _ if self.args.value("request").is_some_and(|command| !only_reads(command)) => {
+                custom.as_deref().unwrap_or_default()
+            }
+            "ftp" | "sftp" | "scp" | "tftp" | "smb" | "smtp" | "imap" | "pop3" | "ldap" | "mqtt" | "rtsp" | "ipf"
+            | "ipn" => "GET",
+            // Telnet, Gopher and DICT hand a server whatever text they are given.
+            _ => "TEXT",
+        };
+        Request {
+            is_read: method == "GET" && custom.as_deref() != Some("GET"),
+            ..Request::new(method, address, message)
+        }
+    }
+
+    fn write(&self, call: &mut Call, output: &Output, url: &Match, address: &Address) {
+        let name: PathBuf = match output {
+            Output::Named(name) if *name != "-" => {
+                name.to_str().map_or_else(|| name.into(), |name| url.fill(name).into())
+            }
+            Output::Remote => match address.path().rsplit(['/', '\\']).find(|name| !name.is_empty()) {
+                Some(name) => name.into(),
+                None => "curl_response".into(),
+            },
+            _ => return,
+        };
+        let refuses = |arg: &Arg| matches!(arg, Arg::Negated("clobber") | Arg::Option("clobber", _));
+        if self.args.has("skip-existing")
+            || self.args.0.iter().rfind(|arg| refuses(arg)) == Some(&Arg::Negated("clobber"))
+        {
+            return;
+        }
+        let path = match self.args.value("output-dir") {
+            Some(folder) => Path::new(folder).join(name.strip_prefix("/").unwrap_or(&name)),
+            None => name,
+        };
+        let resumes = self.args.value("continue-at").is_some_and(|offset| offset != "0");
+        call.write(path, if resumes && !self.args.has("remove-on-error") { Write::Append } else { Write::InPlace });
+    }
+}

@@ -1,0 +1,181 @@
+//! `gh api`. The other subcommands are left to the rules.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use super::address::{Address, form_encoded};
+use super::body::Body;
+use super::{Call, Message, Request, fields, require_known, spelling, text};
+use crate::tool::args::{Arg, Args, Syntax};
+
+const SYNTAX: Syntax = Syntax {
+    abbreviations: false,
+    ..Syntax::gnu(
+        "X|method= f|raw-field= F|field= H|header= input= hostname= q|jq= t|template= p|preview= cache= i|include \
+        paginate=? slurp=? silent=? verbose=? h|help",
+    )
+};
+
+/// Go's parser takes `-X=POST` too.
+fn value(word: &std::ffi::OsStr) -> String {
+    text(word).trim_start_matches('=').to_owned()
+}
+
+pub fn read(call: &mut Call) -> Result<()> {
+    let args = SYNTAX.parse(&call.command.args);
+    let mut operands = args.operands();
+    let (Some("api"), Some(endpoint), false) =
+        (operands.next().and_then(|it| it.to_str()), operands.next(), args.has("help"))
+    else {
+        return Ok(());
+    };
+    require_known("gh api", &args)?;
+    call.reading.words = Some(spelling::words(&SYNTAX, &args));
+    let endpoint = text(endpoint);
+    let mut address = address(call, &args, &endpoint);
+    let mut message = Message::default();
+    args.values("header").for_each(|header| message.add_header(&value(header)));
+    if ["{owner}", "{repo}", "{branch}", ":owner", ":repo", ":branch"].iter().any(|name| endpoint.contains(name)) {
+        let repository = call.command.var("GH_REPO").map_or("the repository in this folder".into(), text);
+        message.notes.push(format!("gh fills in the address from {repository}"));
+    }
+    let (mut document, mut sources) = (Value::Null, Vec::new());
+    // gh takes the raw fields first.
+    for wanted in ["raw-field", "field"] {
+        for field in args.0.iter().filter_map(|arg| {
+            if let Arg::Option(name, field) = arg { field.as_deref().filter(|_| *name == wanted) } else { None }
+        }) {
+            let field = value(field);
+            let (name, content) = match field.split_once('=') {
+                None => (
+                    field.strip_suffix("[]").with_context(|| format!("the field {field} has no value"))?,
+                    Value::Array(Vec::new()),
+                ),
+                Some((name, content)) if wanted == "raw-field" => (name, content.into()),
+                Some((name, content)) if let Some(file) = content.strip_prefix('@') => {
+                    let source = call.source(file);
+                    let content = String::from_utf8_lossy(&call.embedded(&source)?).into();
+                    sources.push(source);
+                    (name, content)
+                }
+                Some((name, content @ ("true" | "false" | "null"))) => (name, serde_json::from_str(content)?),
+                Some((name, content)) => (name, content.parse::<i64>().map_or(content.into(), Value::from)),
+            };
+            fields::insert(&mut document, name, content, false)?;
+        }
+    }
+    let input = args.value("input").map(|name| call.source(name));
+    let usual = if document.is_null() && input.is_none() { "GET" } else { "POST" };
+    let method = args.value("method").map_or(usual.into(), value);
+    let is_graphql = address.path().ends_with("/graphql") && method.eq_ignore_ascii_case("POST");
+    let asked = match &input {
+        _ if !is_graphql => None,
+        Some(source) => call.instructions(source).ok().and_then(|body| serde_json::from_slice::<Value>(&body).ok()),
+        None => Some(document.clone()),
+    };
+    if input.is_some() || method.eq_ignore_ascii_case("GET") {
+        let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
+        let mut pairs: Vec<_> = document.as_object().into_iter().flatten().collect();
+        pairs.sort_by_key(|(name, _)| *name);
+        for (name, value) in pairs {
+            address.add_query(&format!("{}={}", form_encoded(name.as_bytes()), form_encoded(plain(value).as_bytes())));
+        }
+        message.body = input.map_or(Body::None, Body::of);
+    } else if !document.is_null() {
+        message.body = Body::Json(if endpoint == "graphql" { with_variables(document) } else { document }, sources);
+    }
+    let mut request = Request::new(&method, address, Arc::new(message));
+    request.is_read |= asked.is_some_and(|asked| asked["query"].as_str().is_some_and(only_queries));
+    call.send(request)
+}
+
+fn address(call: &Call, args: &Args, endpoint: &str) -> Address {
+    let host = args.value("hostname").or(call.command.var("GH_HOST")).map_or("github.com".into(), text);
+    let url = match endpoint.trim_start_matches('/') {
+        whole if endpoint.contains("://") => whole.to_owned(),
+        path if host.eq_ignore_ascii_case("github.com") || host.ends_with(".ghe.com") => format!("api.{host}/{path}"),
+        "graphql" => format!("{host}/api/graphql"),
+        path => format!("{host}/api/v3/{path}"),
+    };
+    Address::parse(&url, "https")
+}
+
+/// All fields but the query and its name are its variables.
+fn with_variables(document: Value) -> Value {
+    let Value::Object(fields) = document else { return document };
+    let (mut body, variables): (serde_json::Map<_, _>, serde_json::Map<_, _>) =
+        fields.into_iter().partition(|(name, _)| name == "query" || name == "operationName");
+    body.extend((!variables.is_empty()).then(|| ("variables".into(), variables.into())));
+    body.into()
+}
+
+/// Whether every definition of a GraphQL document is a query or a fragment.
+fn only_queries(document: &str) -> bool {
+    let (mut rest, mut depth, mut starts_definition) = (document, 0usize, true);
+    while let Some(first) = rest.chars().next() {
+        let is_name = |letter: char| letter.is_ascii_alphanumeric() || letter == '_';
+        let after = &rest[first.len_utf8()..];
+        rest = match first {
+            '#' => after.trim_start_matches(|letter| !matches!(letter, '\n' | '\r')),
+            '"' => match after_string(rest) {
+                Some(after) => after,
+                None => return false,
+            },
+            _ if is_name(first) => {
+                let after = rest.trim_start_matches(is_name);
+                if std::mem::take(&mut starts_definition)
+                    && !matches!(rest.strip_suffix(after), Some("query" | "fragment"))
+                {
+                    return false;
+                }
+                after
+            }
+            '{' | '(' => {
+                (depth, starts_definition) = (depth + 1, false);
+                after
+            }
+            '}' | ')' => {
+                depth = depth.saturating_sub(1);
+                starts_definition = depth == 0 && first == '}';
+                after
+            }
+            _ => after,
+        };
+    }
+    depth == 0
+}
+
+fn after_string(text: &str) -> Option<&str> {
+    let (quote, escapes): (_, &[&str]) =
+        if text.starts_with(r#"""""#) { (r#"""""#, &[r#"\""""#]) } else { ("\"", &[r"\\", r#"\""#]) };
+    let mut rest = text.strip_prefix(quote)?;
+    loop {
+        rest = match escapes.iter().find_map(|escape| rest.strip_prefix(escape)) {
+            Some(after) => after,
+            None if rest.starts_with(quote) => return rest.strip_prefix(quote),
+            None => &rest[rest.chars().next()?.len_utf8()..],
+        };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_a_definition_makes_a_mutation() {
+        for query in
+            ["{ mutation }", "# mutation\nquery A($a: B = {c: 1}) { d(e: \"} mutation {\") } fragment F on G { h }"]
+        {
+            assert!(super::only_queries(query), "{query}");
+        }
+        for other in [
+            "mutation{a}",
+            "query A { a(b: \"\\\\\") } ,mutation B { c }",
+            "{ a(b: \"\"\" \\\"\"\" \"\"\") } mutation {a}",
+            "{ a",
+        ] {
+            assert!(!super::only_queries(other), "{other}");
+        }
+    }
+}

@@ -1,0 +1,205 @@
+//! HTTPie's `http` and `https`.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use super::address::{Address, form_encoded};
+use super::body::{Body, Filter, Piece, Source};
+use super::{Call, Message, Request, fields, require_known, spelling, text};
+use crate::model::{Door, Input, Write, mask};
+use crate::tool::args::{Args, Syntax};
+
+const SYNTAX: Syntax = Syntax {
+    negations: true,
+    ..Syntax::gnu(
+        "j|json f|form multipart boundary= raw= x|compress pretty= s|style= unsorted sorted response-charset= \
+        response-mime= format-options= p|print= h|headers m|meta b|body v|verbose all P|history-print= S|stream o|output= \
+        d|download c|continue q|quiet session= session-read-only= a|auth= A|auth-type= ignore-netrc offline proxy= \
+        F|follow max-redirects= max-headers= timeout= check-status path-as-is chunked verify= ssl= ciphers= cert= \
+        cert-key= cert-key-pass= I|ignore-stdin help manual version traceback default-scheme= debug",
+    )
+};
+/// Longest first, since the longest of those that start earliest counts.
+const SEPARATORS: [&str; 10] = [":=@", "==@", "=@", ":@", ":=", "==", "=", ":", "@", ";"];
+
+#[derive(Default)]
+struct Items {
+    message: Message,
+    query: Vec<String>,
+    data: Vec<(String, Value)>,
+    files: Vec<(String, Source)>,
+    /// The files whose text is in `data`.
+    embedded: Vec<Source>,
+}
+
+pub fn read(call: &mut Call) -> Result<()> {
+    let mut words = default_options(call)?;
+    words.extend(call.command.args.iter().cloned());
+    let args = SYNTAX.parse(&words);
+    require_known(&call.command.program, &args)?;
+    call.reading.words = Some(spelling::words(&SYNTAX, &args));
+    if ["help", "manual", "version"].iter().any(|name| args.has(name)) {
+        return Ok(());
+    }
+    let how = if args.has("continue") { Write::Append } else { Write::InPlace };
+    args.value("output").into_iter().for_each(|name| call.write(name, how));
+    args.value("session")
+        .filter(|name| name.as_bytes().contains(&b'/'))
+        .into_iter()
+        .for_each(|name| call.write(name, Write::InPlace));
+    let operands: Vec<String> = args.operands().map(text).collect();
+    let (method, url, items) = match &operands[..] {
+        _ if args.has("offline") => return Ok(()),
+        [method, url, items @ ..] if method.chars().all(|letter| letter.is_ascii_alphabetic()) => {
+            (Some(method), url, items)
+        }
+        [url, items @ ..] => (None, url, items),
+        [] => return Ok(()),
+    };
+    let mut found = Items::default();
+    items.iter().try_for_each(|item| found.add(call, item))?;
+    let mut address = address(call, &args, url);
+    address.add_query(&found.query.join("&"));
+    let mut message = found.message(&args)?;
+    if matches!(message.body, Body::None) && !args.has("ignore-stdin") && takes_input(call, method.is_none()) {
+        message.body = Body::of(Source::Input);
+        if method.is_none() {
+            message
+                .notes
+                .push("HTTPie sends POST when its input is not a terminal; --ignore-stdin makes it GET".into());
+        }
+    }
+    let has_body = !matches!(message.body, Body::None);
+    match message.body {
+        Body::None | Body::Multipart(_) => {}
+        _ if args.last_of(&["json", "form"]) == Some("form") => {
+            message.imply("Content-Type", "application/x-www-form-urlencoded")
+        }
+        _ => message.imply("Content-Type", "application/json"),
+    }
+    if args.has("auth") {
+        message.imply("Authorization", mask::MASK);
+    }
+    call.send(Request::new(
+        method.map_or(if has_body { "POST" } else { "GET" }, String::as_str),
+        address,
+        Arc::new(message),
+    ))
+}
+
+/// Whether the input is the body. HTTPie leaves a terminal alone, and otherwise waits for the input's end.
+fn takes_input(call: &Call, decides_method: bool) -> bool {
+    match &call.command.input {
+        Input::Empty => call.scene.door != Door::Hook,
+        Input::Spooled(spool) if !spool.complete => {
+            !decides_method || call.command.args.iter().any(|word| word.as_bytes().starts_with(b"--chu"))
+        }
+        _ => true,
+    }
+}
+
+fn default_options(call: &mut Call) -> Result<Vec<OsString>> {
+    let named = |name| call.command.var(name).filter(|it| !it.is_empty()).map(PathBuf::from);
+    let home = named("HOME").unwrap_or_else(|| call.scene.workspace.home.clone());
+    let usual = || named("XDG_CONFIG_HOME").unwrap_or_else(|| home.join(".config")).join("httpie");
+    let folder =
+        named("HTTPIE_CONFIG_DIR").or(Some(home.join(".httpie")).filter(|old| old.exists())).unwrap_or_else(usual);
+    // HTTPie only warns of a file that it cannot parse.
+    let config: Value =
+        serde_json::from_slice(&call.settings(&folder.join("config.json"))?.unwrap_or_default()).unwrap_or_default();
+    let options = config.get("default_options").and_then(Value::as_array).into_iter().flatten();
+    Ok(options.filter_map(Value::as_str).map(OsString::from).collect())
+}
+
+fn address(call: &Call, args: &Args, url: &str) -> Address {
+    let usual = args
+        .value("default-scheme")
+        .filter(|_| call.command.program != "https")
+        .map_or(call.command.program.clone(), text);
+    let url = url.strip_prefix("://").unwrap_or(url);
+    let address = match url.strip_prefix(':').filter(|rest| !rest.starts_with(':')) {
+        Some(rest) if rest.starts_with(|first: char| first.is_ascii_digit()) => {
+            Address::parse(&format!("localhost:{rest}"), &usual)
+        }
+        Some(rest) => Address::parse(&format!("localhost{rest}"), &usual),
+        None => Address::parse(url, &usual),
+    };
+    if args.has("path-as-is") { address } else { address.tidied() }
+}
+
+/// The name, separator and value of an item.
+fn split(item: &str) -> Option<(String, &'static str, String)> {
+    let unescaped = |text: &str| {
+        [":", "=", "@", ";"].iter().fold(text.to_owned(), |text, sign| text.replace(&format!("\\{sign}"), sign))
+    };
+    let mut is_escaped = false;
+    item.char_indices().find_map(|(at, character)| {
+        let was_escaped = std::mem::replace(&mut is_escaped, false);
+        is_escaped = character == '\\' && !was_escaped;
+        let separator = SEPARATORS.into_iter().find(|separator| !was_escaped && item[at..].starts_with(separator))?;
+        Some((unescaped(&item[..at]), separator, unescaped(&item[at + separator.len()..])))
+    })
+}
+
+impl Items {
+    fn add(&mut self, call: &mut Call, item: &str) -> Result<()> {
+        let (name, separator, mut value) =
+            split(item).with_context(|| format!("{item} is no header, field or file"))?;
+        let source = |call: &Call, name: &str| match (name.strip_prefix("~/"), call.command.var("HOME")) {
+            (Some(rest), Some(home)) => call.source(Path::new(home).join(rest)),
+            _ => call.source(Path::new(".").join(name)),
+        };
+        if separator.len() > 1 && separator.ends_with('@') {
+            let source = source(call, &value);
+            value = String::from_utf8_lossy(&call.embedded(&source)?).into_owned();
+            self.embedded.extend(matches!(separator, "=@" | ":=@").then_some(source));
+        }
+        match separator {
+            ":" | ":@" | ";" => self.message.headers.push((name, value.trim().into())),
+            "==" | "==@" => self.query.push(format!(
+                "{}={}",
+                form_encoded(name.as_bytes()),
+                form_encoded(value.trim_end_matches('\n').as_bytes())
+            )),
+            "@" => self.files.push((name, source(call, value.split(";type=").next().unwrap_or_default()))),
+            "=" | "=@" => self.data.push((name, value.into())),
+            _ => self.data.push((name, serde_json::from_str(&value).unwrap_or(value.into()))),
+        }
+        Ok(())
+    }
+
+    fn message(self, args: &Args) -> Result<Message> {
+        let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from).into_bytes();
+        let kind = args.last_of(&["json", "form", "multipart"]);
+        let body = match (args.value("raw"), &self.files[..]) {
+            (Some(raw), _) => Body::Pieces(vec![Piece::Bytes(raw.as_bytes().into())]),
+            (None, []) if self.data.is_empty() => Body::None,
+            (None, [(name, source)]) if name.is_empty() => Body::of(source.clone()),
+            (None, files) if !files.is_empty() || kind == Some("multipart") => {
+                let data = self.data.iter().map(|(name, value)| (name.clone(), Piece::Bytes(plain(value))));
+                let files =
+                    files.iter().map(|(name, source)| (name.clone(), Piece::From(source.clone(), Filter::AsItIs)));
+                Body::Multipart(data.chain(files).collect())
+            }
+            _ if kind == Some("form") => {
+                let pair = |(name, value): &(String, Value)| {
+                    format!("{}={}", form_encoded(name.as_bytes()), form_encoded(&plain(value)))
+                };
+                Body::Pieces(vec![Piece::Bytes(self.data.iter().map(pair).collect::<Vec<_>>().join("&").into())])
+            }
+            _ => {
+                let mut document = Value::Null;
+                self.data
+                    .into_iter()
+                    .try_for_each(|(name, value)| fields::insert(&mut document, &name, value, true))?;
+                Body::Json(document, self.embedded)
+            }
+        };
+        Ok(Message { body, ..self.message })
+    }
+}
