@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::fs::{self, Metadata};
 use std::io::{ErrorKind, Read};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -134,7 +135,9 @@ fn save_file(file: &FileTarget, scene: &Scene, saving: &mut Saving) -> Result<()
     let is_left_alone = file.loss != Loss::Rewritten && (scene.door != Door::Hook || found.len() > SMALL);
     let is_database = is_database(&file.path, &found);
     let method = if is_left_alone && !is_database { Method::Link } else { Method::Copy };
-    saving.add(&file.path, Some(&found), method)?;
+    if saving.add(&file.path, Some(&found), method)? {
+        scene.workspace.note_store_link((found.dev(), found.ino()));
+    }
     for ending in DATABASE_COMPANIONS.iter().filter(|_| is_database) {
         let companion = with_ending(&file.path, ending);
         saving.add(&companion, look(&companion)?.as_ref(), Method::Copy)?;
