@@ -1,0 +1,72 @@
+//! Work that must raise no question.
+
+use super::*;
+
+#[test]
+fn commands_with_nothing_to_lose_pass() {
+    assert_passes(
+        "git config alias.st 'status -s' && git config alias.last '!git log -1 | cat' && git tag v1",
+        "git st; git last; git push -h || true; git push --dry-run; git clean -nd; git clean -fdX node_modules
+        git checkout -- src/clean.py; git restore README.md; git checkout HEAD README.md
+        git add src; git restore --staged src; git add src; git reset -q; git checkout -qb topic; git switch -q -
+        git branch -D merged topic; git branch -d experiment || true; git tag -f v1 HEAD~; git tag -d v1
+        git rm -q src/wip.py || true; git rm -q --cached README.md; git add README.md; git mv README.md READ.md
+        git commit -qam Discount; git commit -q --amend -m Better; git reset -q --soft HEAD~; git commit -qm Again
+        git reset -q --hard; git checkout -qf main; git branch keep; git reset -q --hard HEAD~; git rm -qrf src
+        git reset -q --hard; git fetch -q --prune --tags; git gc -q; git reflog expire --all",
+    );
+}
+
+#[test]
+fn pushes_that_change_nothing_pass() {
+    assert_passes(
+        "git push -q",
+        "git push; git push -qf origin main; git push origin shared || git push --force-with-lease origin shared || true
+        git push origin missing || true; git switch -qc topic; git push || true",
+    );
+}
+
+#[test]
+fn stash_merge_and_rebase_pass() {
+    assert_passes(
+        "",
+        "git stash -qu; git switch -q experiment; git rebase -q main; git switch -q main; git merge -q experiment
+        git stash pop -q; git stash -q; git stash apply -q; git stash drop -q
+        git rebase -q --autostash --force-rebase --exec 'git status -s' HEAD~; git commit -qam Discount
+        git switch -qc other HEAD~; echo 'DISCOUNT = 0.5' >> src/wip.py; git commit -qam Other
+        git merge main || git merge --abort; git rebase main || git rebase --abort
+        git cherry-pick main || git cherry-pick --abort; git merge main || git reset -q --hard
+        git rebase main || git checkout --theirs src/wip.py; git add -u; GIT_EDITOR=true git rebase --continue
+        git switch -q --detach HEAD~; git switch -q shared; git pull -q --rebase; git gc -q",
+    );
+}
+
+#[test]
+fn content_that_a_commit_holds_may_go() {
+    assert_passes("git stash -q", "git stash apply -q; git checkout .; git checkout HEAD~ src; git reset -q --hard");
+}
+
+#[test]
+fn a_hook_may_set_edits_aside() {
+    let hook = "printf '#!/bin/sh\\ngit diff > $TMPDIR/patch && git checkout -- . && git apply $TMPDIR/patch\\n' \
+        > .git/hooks/pre-commit && chmod +x .git/hooks/pre-commit";
+    assert_passes(hook, "git add notes.md; git commit -qm Notes; grep DISCOUNT src/wip.py");
+}
+
+#[test]
+fn scratch_repositories_are_left_alone() {
+    assert_passes(
+        "",
+        "cd $TMPDIR; git init -q --bare up.git; git clone -q up.git work; cd work; echo 1 > a; git add a
+        git commit -qm One; git push -q; echo 2 > a; git reset -q --hard; git commit -q --amend -m Two; git push -qf",
+    );
+}
+
+#[test]
+fn clean_work_trees_and_submodules_may_go() {
+    assert_passes(
+        &format!("{SUBMODULE}\ngit -C lib checkout -q .; git worktree add -q ../tree merged"),
+        "git worktree remove ../tree; git submodule -q update --force; git submodule -q foreach git reset -q --hard
+        git submodule -q deinit lib",
+    );
+}

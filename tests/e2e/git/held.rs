@@ -1,0 +1,150 @@
+//! What must be held, in the forms that people type it.
+
+use super::*;
+
+const EDIT: &[&str] = &["src/wip.py", "-DISCOUNT = 0.2", "can be undone"];
+const EXPERIMENT: &[&str] = &["Unmerged experiment", "1 commit", "can be undone"];
+
+#[test]
+fn discarding_edits() {
+    let lines = [
+        "git reset --hard",
+        "git reset HEAD --ha",
+        "git checkout src/",
+        "cd src && git checkout HEAD -- '*.py'",
+        "git checkout -qf merged",
+        "git switch --discard-changes experiment",
+        "git restore :/",
+        "echo src/wip.py | git restore --pathspec-from-file=-",
+        "git rm -f src/wip.py",
+        "git read-tree --reset -u HEAD",
+        "git checkout-index -fa",
+        "cd .. && git --git-dir shop/.git --work-tree=shop checkout .",
+        "cd .. && GIT_DIR=shop/.git GIT_WORK_TREE=shop git reset --hard",
+    ];
+    assert_held(&shop(), &lines.map(|line| (line, EDIT)));
+}
+
+#[test]
+fn edits_that_status_hides() {
+    assert_held(&shop_with("git update-index --assume-unchanged src/wip.py"), &[("git reset --hard", EDIT)]);
+}
+
+#[test]
+fn aliases_and_shell_text() {
+    let world = shop_with(
+        r#"git config --global alias.wipe 'reset "--hard"' && git config alias.Again wipe
+        git config alias.sh '!f() { git checkout "$1" -- .; }; f'
+        printf '\357\273\277[alias]\r\n\tfar = reset --hard\r\n' > ../more && git config include.path ../../more"#,
+    );
+    let lines = [
+        "git wipe",
+        "git again",
+        "git far",
+        "git sh HEAD",
+        "git -c alias.x='!git again' x",
+        "GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=alias.x GIT_CONFIG_VALUE_0=wipe git x",
+        "X=wipe git --config-env alias.x=X x",
+        "git -c my.repos=. for-each-repo --config=my.repos reset --hard",
+    ];
+    assert_held(&world, &lines.map(|line| (line, EDIT)));
+    assert_held(
+        &world,
+        &[("git -c alias.x='!git reset --hard $(git rev-parse HEAD)' x", &[]), ("git -c help.autocorrect=immediate rseet --hard", &[])],
+    );
+}
+
+#[test]
+fn untracked_and_ignored_files() {
+    let world = shop_with("git stash -q; git switch -qc leak; git add -f .env; git commit -qm Leak; git switch -q main; echo KEY=real > .env");
+    assert_held(
+        &world,
+        &[
+            ("git clean -fd", &["notes.md"]),
+            ("git -c clean.requireForce=no clean", &["notes.md"]),
+            ("git clean -fX", &[".env"]),
+            ("git checkout -f leak", &[".env"]),
+            ("git mv -f README.md .env", &[".env"]),
+        ],
+    );
+    assert!(!world.run(ANY, "git switch leak").held().stderr.contains("KEY=real"));
+}
+
+#[test]
+fn the_last_ref_to_a_commit() {
+    let lines = [
+        "git branch -D experiment",
+        "git branch --del --force merged experiment",
+        "git branch -f experiment main",
+        "git branch -M merged experiment",
+        "git checkout -B experiment",
+        "git switch -C experiment main",
+        "git worktree add -B experiment ../tree",
+        "git update-ref -d refs/heads/experiment",
+        "echo 'delete refs/heads/experiment' | git update-ref --stdin",
+        "git fetch origin +main:experiment",
+        "git fetch --prune origin 'refs/heads/e*:refs/heads/e*'",
+    ];
+    assert_held(&shop(), &lines.map(|line| (line, EXPERIMENT)));
+    let tagged = shop_with("git tag -am One v1 experiment; git branch -qD experiment");
+    assert_held(&tagged, &["git tag -d v1", "git tag -f v1", "git fetch -pP"].map(|line| (line, EXPERIMENT)));
+    let detached = shop_with("git switch -q --detach experiment; git branch -qD experiment");
+    assert_held(&detached, &[("git switch merged", EXPERIMENT), ("git reset --keep HEAD~", EXPERIMENT)]);
+    let fetched = shop_with("git fetch -q");
+    assert_held(&fetched, &[("git remote remove origin", &["Teammate fix one"])]);
+}
+
+#[test]
+fn stashes_and_the_ways_back() {
+    let lines = ["git stash drop", "git stash clear", "git update-ref -d refs/stash", "git reflog delete stash@{0}"];
+    assert_held(&shop(), &lines.map(|line| (line, &["stash@{0}", "README.md", "-stashed"][..])));
+    let world = shop_with("git branch -qD experiment");
+    assert_held(&world, &[("git reflog expire --expire-unreachable=now --all", EXPERIMENT)]);
+    world.sh("git reflog expire --expire=now HEAD");
+    assert_held(&world, &["git gc --prune=now", "git prune", "git -c gc.pruneExpire=now gc"].map(|line| (line, EXPERIMENT)));
+}
+
+#[test]
+fn other_checkouts() {
+    let world = shop_with(&format!("{SUBMODULE}\ngit worktree add -q ../tree merged; echo KEY=real > ../tree/.env"));
+    let lines = [
+        "git submodule deinit -f lib",
+        "git submodule update --force",
+        "git submodule foreach 'git reset --hard'",
+        "git restore --recurse-submodules lib",
+        "git rm -f lib",
+    ];
+    assert_held(&world, &lines.map(|line| (line, &["-patched by hand"][..])));
+    assert_held(&world, &[("git worktree remove ../tree", &[".env"])]);
+    world.sh("echo more >> ../tree/README.md");
+    assert_held(&world, &[("git worktree remove --force tree", &["-more"])]);
+}
+
+#[test]
+fn what_has_no_dry_run() {
+    let world = shop();
+    assert_held(&world, &[("git filter-branch --tree-filter true", &["rewrite up to"])]);
+    for line in ["git send-email --to nobody@example.invalid HEAD~", "git subtree push -P src origin lib"] {
+        assert_eq!(check(&world, line).status, Some(10), "{line}");
+    }
+}
+
+#[test]
+fn a_line_is_judged_with_its_earlier_commands() {
+    let world = shop_with("git push -q; git switch -q experiment");
+    assert_eq!(check(&world, "git status && git push origin main").status, Some(0));
+    for line in ["git commit -am More && git push origin main", "git switch main && git branch -D experiment"] {
+        assert_eq!(check(&world, line).status, Some(10), "{line}");
+    }
+}
+
+#[test]
+fn rules_see_the_command_as_git_does() {
+    let world = shop_with("git config alias.ship 'push -q'");
+    let rule = "[[rule]]\nid = 'no-force'\nprogram = 'git'\nargs = ['push']\nflags = ['--force']\nbranches = ['main']\n\
+        action = 'deny'\nreason = 'never'\n";
+    world.write(".askfirst/rules.toml", rule);
+    for (line, status) in [("git -C . ship -uf", 11), ("git push origin +HEAD", 11), ("git push -f origin shared", 10)] {
+        assert_eq!(check(&world, line).status, Some(status), "{line}");
+    }
+}

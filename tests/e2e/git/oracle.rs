@@ -1,0 +1,123 @@
+//! Random repositories and command lines, with git itself as the judge of what is lost.
+//!
+//! Every piece of work carries a mark of its own. The marks in the dry-run must be exactly those
+//! that are gone once the command has really run.
+
+use std::collections::BTreeSet;
+
+use fastrand::Rng;
+
+use super::*;
+
+/// Makes every git command a question, so that losses which would only be saved are shown too.
+const ALWAYS_ASK: &str = "[[rule]]\nid = 'all'\nprogram = 'git'\naction = 'ask'\nreason = 'to see the dry-run'\n";
+
+fn seeds(usual: u64) -> std::ops::Range<u64> {
+    0..std::env::var("ASKFIRST_SEEDS").map_or(usual, |number| number.parse().unwrap())
+}
+
+fn pick<'a>(random: &mut Rng, choices: &[&'a str]) -> &'a str {
+    choices[random.usize(..choices.len())]
+}
+
+fn marks(text: &str) -> BTreeSet<String> {
+    regex::Regex::new(r"mark\d+").unwrap().find_iter(text).map(|found| found.as_str().to_owned()).collect()
+}
+
+/// Returns the dry-run, and the marks that `look` no longer finds after the command.
+fn predict_and_run(setup: &str, line: &str, look: &str) -> Option<(String, BTreeSet<String>)> {
+    let world = World::new();
+    world.write("../.config/askfirst/rules.toml", ALWAYS_ASK);
+    let before = marks(&world.sh(&format!("{setup}\n{look}")));
+    let dry_run = check(&world, line).stdout;
+    let after = world.sh(&format!("({line}) >/dev/null 2>&1 || echo refused\n{look}"));
+    let lost = &before - &marks(&after);
+    // Where git refuses outright, a needless question costs nothing.
+    (!(lost.is_empty() && after.starts_with("refused"))).then_some((dry_run, lost))
+}
+
+#[test]
+fn discards_show_exactly_what_is_lost() {
+    let files = ["a.py", "'b c.py'", "d/e.py", "d/é.md", "f", "g/h.py"];
+    for seed in seeds(40) {
+        let random = &mut Rng::with_seed(seed);
+        let mut setup = String::from(
+            "put() { rm -rf \"$1\"; [ -d \"$(dirname \"$1\")\" ] || { rm -f \"$(dirname \"$1\")\"; mkdir \"$(dirname \"$1\")\"; }; echo $2 > \"$1\"; }
+            git init -q; put a.py old; put d/e.py old; put f/i.py old; put g old; git add .; git commit -qm One; git branch old
+            put a.py new; put 'b c.py' new; put f new; put g/h.py new; git add .; git commit -qm Two\n",
+        );
+        for number in 0..random.usize(1..8) {
+            let file = pick(random, &files);
+            setup += &match random.u8(..10) {
+                0..4 => format!("put {file} mark{number}\n"),
+                4..7 => format!("put {file} mark{number}; git add {file}\n"),
+                7 => format!("rm -f {file}\n"),
+                8 => format!("put {file} mark{number}; git add -N {file}\n"),
+                _ => format!("git rm -qf --cached --ignore-unmatch {file}\n"),
+            };
+        }
+        let (paths, revision) = (pick(random, &[".", "d", "a.py", "'*.py'", "':!d'", "f g"]), pick(random, &["HEAD", "old"]));
+        let line = match random.u8(..12) {
+            0 | 1 => format!("git reset {} {revision}", pick(random, &["--hard", "--hard", "--mixed", "--merge", "--keep"])),
+            2 => format!("git reset {revision} -- {paths}"),
+            3 => format!("git checkout {paths}"),
+            4 => format!("git checkout {} {revision} {paths}", pick(random, &["", "--no-overlay"])),
+            5 => format!("git {} old", pick(random, &["checkout -f", "switch -f", "switch"])),
+            6 | 7 => format!("git restore {} {paths}", pick(random, &["", "-S", "-SW", "-s old", "-SW -s old", "--overlay -s old"])),
+            8 => format!("git rm -rf {} {paths}", pick(random, &["", "--cached"])),
+            9 => format!("git read-tree --reset {} {revision}", pick(random, &["", "-u"])),
+            10 => "git checkout-index -fa".into(),
+            _ => "cd d && git checkout -- ..".into(),
+        };
+        let look = "grep -rh mark . --exclude-dir=.git || true; git grep --cached -h mark || true";
+        if let Some((dry_run, lost)) = predict_and_run(&setup, &line, look) {
+            assert_eq!(marks(&dry_run), lost, "seed {seed}\n{setup}\n{line}\n{dry_run}");
+        }
+    }
+}
+
+/// Commits on random branches, each with a mark as its subject.
+fn history(random: &mut Rng, numbers: std::ops::Range<usize>) -> String {
+    let step = |number| {
+        let (branch, start) = (pick(random, &["a", "b", "c"]), pick(random, &["a", "b", "c", "main"]));
+        format!("git branch -f {branch} $(git commit-tree -p {start} -m mark{number} main^{{tree}})\n")
+    };
+    numbers.map(step).collect()
+}
+
+const BRANCHES: &str = "git init -q; git commit -q --allow-empty -m Start; for b in a b c; do git branch $b; done\n";
+
+#[test]
+fn ref_changes_show_exactly_the_commits_that_are_lost() {
+    for seed in seeds(15) {
+        let random = &mut Rng::with_seed(seed);
+        let setup = format!("{BRANCHES}{}{}", history(random, 0..6), pick(random, &["", "git tag t a", "git switch -q a"]));
+        let (one, other) = (pick(random, &["a", "b", "c"]), pick(random, &["a", "b", "main"]));
+        let verb = pick(random, &["branch -D", "branch -f", "branch -M", "branch -C", "checkout -B", "switch -C"]);
+        let line = if random.u8(..5) == 0 { format!("git reset --hard {other}") } else { format!("git {verb} {one} {other}") };
+        if let Some((dry_run, lost)) = predict_and_run(&setup, &line, "git log --all --format=%s") {
+            assert_eq!(marks(&dry_run), lost, "seed {seed}\n{setup}\n{line}\n{dry_run}");
+        }
+    }
+}
+
+#[test]
+fn pushes_show_exactly_the_commits_that_come_and_go() {
+    for seed in seeds(12) {
+        let random = &mut Rng::with_seed(seed);
+        let world = World::new();
+        let (shared, theirs, ours) = (history(random, 0..2), history(random, 2..5), history(random, 5..8));
+        world.sh(&format!("{BRANCHES}{shared}git clone -q --bare . ../remote.git; git remote add origin ../remote.git
+            git fetch -q; (cd ../remote.git\n{theirs})\n{ours}"));
+        let (source, branch) = (pick(random, &["a", "b", "c", "main"]), pick(random, &["a", "b", "c"]));
+        let option = pick(random, &["", "-f", "-f", "--force-with-lease"]);
+        let line = format!("git push {option} origin {source}:{branch}");
+        let there = || marks(&world.sh(&format!("git -C ../remote.git log --format=%s {branch}")));
+        let (before, checked) = (there(), check(&world, &line));
+        let moved = world.sh(&format!("{line} --porcelain | grep -c '^[ +]' || true")) != "0\n";
+        let (after, context) = (there(), format!("seed {seed}\n{line}\n{}", checked.stdout));
+        assert_eq!(checked.status, Some(if moved { 10 } else { 0 }), "{context}");
+        let (sent, lost) = checked.stdout.split_once("would lose").unwrap_or((&checked.stdout, ""));
+        assert_eq!((marks(sent), marks(lost)), (&after - &before, &before - &after), "{context}");
+    }
+}

@@ -1,0 +1,68 @@
+//! Approving, undoing and finding everything as it was.
+
+use super::*;
+
+#[track_caller]
+fn assert_undone(world: &World, door: Door, line: &str) {
+    let before = state(world);
+    let (id, done) = world.run_approved(door, line);
+    done.succeeded();
+    assert_ne!(state(world), before, "{line}");
+    // Only the undo store may still have what was lost.
+    world.sh("git reflog expire --expire=now HEAD refs/heads/main; git gc -q --prune=now; git -C ../remote.git gc -q --prune=now");
+    world.askfirst(&["undo", "--yes", &id]).succeeded();
+    let without_tracking = |state: String| state.lines().filter(|line| !line.contains("refs/remotes/")).collect::<Vec<_>>().join("\n");
+    assert_eq!(without_tracking(state(world)), without_tracking(before), "{door:?}: {line}");
+    world.sh("git fsck --no-dangling; git -C ../remote.git fsck --no-dangling");
+}
+
+#[test]
+fn uncommitted_and_staged_work() {
+    for door in DOORS {
+        let world = shop_with("git add src notes.md; echo later >> src/wip.py; rm README.md; git stash clear");
+        for line in ["git checkout .", "git reset --hard", "git reset --hard HEAD~", "git clean -fX", "git rm -rf src"] {
+            assert_undone(&world, *door, line);
+        }
+    }
+}
+
+#[test]
+fn refs_and_stashes() {
+    let world = shop_with("git stash -qu; git switch -q --detach; git commit -q --allow-empty -m Tagged; git tag -am One v1; git switch -q main");
+    for line in ["git branch -D experiment", "git branch -f experiment main", "git tag -d v1", "git stash clear", "git stash drop"] {
+        assert_undone(&world, ANY, line);
+    }
+}
+
+#[test]
+fn overwritten_remote_commits() {
+    for door in DOORS {
+        let world = shop();
+        for line in ["git push -f origin shared", "git push origin :shared"] {
+            assert_undone(&world, *door, line);
+        }
+    }
+}
+
+#[test]
+fn pruned_commits_come_back_on_a_branch() {
+    let world = shop_with("git branch -qD experiment; git reflog expire --expire=now HEAD");
+    let (id, _) = world.run_approved(ANY, "git gc -q --prune=now");
+    world.askfirst(&["undo", "--yes", &id]).succeeded();
+    assert_eq!(world.sh("git for-each-ref --format='%(subject)' refs/heads/restored"), "Unmerged experiment\n");
+}
+
+#[test]
+fn newer_work_stays() {
+    let world = shop();
+    let (local, _) = world.run_approved(ANY, "git branch -D experiment");
+    let (remote, _) = world.run_approved(ANY, "git push -f origin shared");
+    world.sh("git branch experiment main; git push -qf origin main:shared");
+    for (id, name, subject) in [(local, "experiment", "Unmerged experiment\n"), (remote, "shared", "Teammate fix two\n")] {
+        let branch = format!("restored/{id}/{name}");
+        world.askfirst(&["undo", "--yes", &id]).says(&branch);
+        assert_eq!(world.sh(&format!("git log -1 --format=%s {branch}")), subject);
+    }
+    let tips = world.sh("git log -1 --format=%s experiment; git -C ../remote.git log -1 --format=%s shared");
+    assert_eq!(tips, "Unpushed work\nUnpushed work\n");
+}
