@@ -9,7 +9,7 @@ const BUILT_IN: &str = "status diff log rev-parse add commit show ls-files confi
     archive bisect blame bundle check-attr check-ignore check-ref-format checkout checkout-index cherry cherry-pick \
     clean clone column commit-graph commit-tree count-objects credential describe diff-files diff-index diff-tree \
     difftool fast-export fast-import fetch fetch-pack filter-branch fmt-merge-msg for-each-ref for-each-repo \
-    format-patch fsck gc grep hash-object help hook index-pack init interpret-trailers ls-remote ls-tree mailinfo \
+    format-patch fsck gc grep hash-object help hook http-push imap-send send-email index-pack init interpret-trailers ls-remote ls-tree mailinfo \
     mailsplit maintenance merge merge-base merge-file merge-tree mktag mktree multi-pack-index mv name-rev notes \
     pack-objects pack-refs patch-id prune prune-packed pull push range-diff read-tree rebase receive-pack reflog \
     remote repack replace rerere reset restore rev-list revert rm send-pack shortlog show-branch show-ref \
@@ -147,6 +147,7 @@ const OPTIONS: &[(&str, &str)] = &[
     ("cherry-pick", "abort skip continue quit"),
     ("revert", "abort skip continue quit"),
     ("am", "abort skip continue quit"),
+    ("archive", "o|output= format= prefix= remote= exec= add-file="),
     ("for-each-repo", "config= keep-going"),
 ];
 
@@ -157,7 +158,7 @@ pub fn is_built_in(name: &str) -> bool {
 /// The subcommand with options of its own that a mistyped name is close to.
 pub fn resembled(name: &str) -> Option<&'static str> {
     let close = |known: &&str| known.starts_with(name) || strsim::damerau_levenshtein(known, name) <= 2;
-    OPTIONS.iter().map(|(known, _)| *known).filter(|known| !["commit", "add"].contains(known)).find(close)
+    OPTIONS.iter().map(|(known, _)| *known).filter(|known| !["commit", "add", "archive"].contains(known)).find(close)
 }
 
 fn options(name: &str) -> Option<&'static str> {

@@ -116,7 +116,7 @@ pub fn reset(call: &mut Call) -> Result<()> {
 pub fn checkout(call: &mut Call) -> Result<()> {
     call.understand_all_options()?;
     let creates = ["b", "B", "orphan"].iter().any(|option| call.has(option));
-    if creates {
+    if creates || only_names_a_branch(call)? {
         return switch_to(call, call.operands().first().copied());
     }
     let Some(shadow) = open(call)? else { return Ok(()) };
@@ -135,6 +135,13 @@ pub fn checkout(call: &mut Call) -> Result<()> {
     let overlay = !call.args.0.contains(&Arg::Negated("overlay")) && !call.has("patch");
     let (index, submodules) = (source.is_some(), recurses(call, &shadow));
     Discard { source, paths, index, overlay, submodules, ..Discard::edits() }.judge(call, &shadow)
+}
+
+/// Spares the most common checkout a subprocess.
+fn only_names_a_branch(call: &Call) -> Result<bool> {
+    let [Arg::Operand(name)] = &call.args.0[..] else { return Ok(false) };
+    let is_plain = gix::validate::reference::name_partial(name.as_encoded_bytes().into()).is_ok();
+    Ok(is_plain && call.repo()?.is_some_and(|repo| repo.common.join("refs/heads").join(name).is_file()))
 }
 
 pub fn switch(call: &mut Call) -> Result<()> {

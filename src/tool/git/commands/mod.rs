@@ -8,12 +8,16 @@ mod push;
 mod refs;
 mod remove;
 
-use anyhow::Result;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
+use anyhow::{Result, ensure};
 
 use super::call::{Call, Findings};
 use super::invocation::Invocation;
 use super::{PUSH, REWRITE, SEND, syntax};
-use crate::model::Door;
+use crate::model::{Change, Content, Door, Need, Write};
+use crate::sys::path::resolve_through;
 use crate::tool::args::{Arg, Args};
 use crate::tool::{Cover, Scene};
 
@@ -34,7 +38,11 @@ pub fn judge(invocation: &Invocation, scene: &Scene, found: &mut Findings) -> Re
         if CHANGE_THE_WORK_TREE.split(' ').any(|known| known == name) {
             call.cover(Cover::WorkTree)?;
         }
-        handler(name).map_or(Ok(()), |handle| handle(call))?;
+        match handler(name) {
+            Some(handle) => handle(call)?,
+            None if syntax::is_built_in(name) => output_file(call),
+            None => ensure!(!call.comes_after(&["config"]), "an earlier command may make `git {name}` an alias"),
+        }
     }
     Ok(words)
 }
@@ -90,6 +98,18 @@ fn handler(name: &str) -> Option<fn(&mut Call) -> Result<()>> {
     })
 }
 
+/// `archive -o`, and the `--output` of everything that prints a diff.
+fn output_file(call: &mut Call) {
+    let mut words = call.typed.iter().map(|word| word.as_bytes()).take_while(|word| *word != b"--");
+    let prints_diffs = ["diff", "log", "show", "format-patch"].contains(&call.name);
+    let typed = words.find_map(|word| word.strip_prefix(b"--output").filter(|rest| matches!(rest, [] | [b'=', ..])));
+    let typed = typed.and_then(|rest| rest.strip_prefix(b"=").or_else(|| words.next())).filter(|_| prints_diffs);
+    if let Some(name) = call.args.value("output").or(typed.map(OsStr::from_bytes)) {
+        let path = resolve_through(&call.setting.cwd.join(name));
+        call.found.reading.changes.push(Change::Write { path, how: Write::InPlace, content: Content::Unknown });
+    }
+}
+
 /// Subcommands that are programs of their own, whose work cannot be tried out.
 fn without_dry_run(call: &mut Call) -> Result<()> {
     let says = |words: &[&str]| call.typed.iter().any(|word| words.iter().any(|known| word == known));
@@ -105,7 +125,7 @@ fn without_dry_run(call: &mut Call) -> Result<()> {
         "lfs" if call.verb() == "push" => (&PUSH, "would upload large files"),
         "cvsexportcommit" if says(&["-c"]) => (&PUSH, "would commit to CVS"),
         "http-push" => (&PUSH, "would push over WebDAV"),
-        "fast-import" if says(&["--force"]) && call.need_for_loss() == crate::model::Need::Ask => {
+        "fast-import" if says(&["--force"]) && call.need_for_loss() == Need::Ask => {
             (&REWRITE, "would overwrite the branches that its input names")
         }
         "filter-branch" | "filter-repo" => return history::rewrite(call),

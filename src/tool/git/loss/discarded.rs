@@ -6,10 +6,9 @@ use std::fs;
 use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::Result;
-use similar::{ChangeTag, TextDiff};
+use gix::bstr::ByteSlice;
 
 use super::commits::Span;
 use super::status::{self, id_of};
@@ -22,7 +21,6 @@ use crate::tool::{Preview, Scene, files};
 
 const MOST_DIFFED: usize = 20;
 const MOST_LISTED: usize = 200;
-const MOST_LINES: usize = 200;
 const MOST_BYTES: usize = 1 << 20;
 
 pub struct Lost {
@@ -45,25 +43,16 @@ pub struct Discarded {
 
 /// Content that is None is too large or unreadable.
 fn show_diff(dry_run: &mut DryRun, before: Option<&[u8]>, after: Option<&[u8]>) {
-    let Some((before, after)) = before.zip(after).filter(|(before, after)| !before.contains(&0) && !after.contains(&0))
-    else {
-        return dry_run.push(Style::Detail, "(binary or large, so not shown)");
+    let Some((before, after)) = before.zip(after) else {
+        return dry_run.push(Style::Detail, "(too large to show)");
     };
     // git may convert line ends between the two.
-    let [before, after] = [before, after].map(|side| String::from_utf8_lossy(side).replace("\r\n", "\n"));
-    let diff = TextDiff::configure().timeout(Duration::from_secs(2)).diff_lines(&before, &after);
-    let mut lines = diff.iter_all_changes().filter_map(|change| match change.tag() {
-        ChangeTag::Delete => Some((Style::Removed, format!("-{}", change.value().trim_end_matches('\n')))),
-        ChangeTag::Insert => Some((Style::Added, format!("+{}", change.value().trim_end_matches('\n')))),
-        ChangeTag::Equal => None,
-    });
-    lines
-        .by_ref()
-        .take(MOST_LINES)
-        .for_each(|(style, line)| dry_run.push(style, crate::model::text::shortened(&line, 300)));
-    match lines.count() {
-        0 => {}
-        rest => dry_run.push(Style::Detail, format!("... {}", count(rest, "more line"))),
+    let lines = files::preview::diff::lines(&before.replace("\r\n", "\n"), &after.replace("\r\n", "\n"));
+    for line in lines {
+        match (line.style, dry_run.lines.last_mut()) {
+            (Style::Plain, Some(head)) => head.text = format!("{}: {}", head.text, line.text),
+            _ => dry_run.lines.push(line),
+        }
     }
 }
 
