@@ -64,7 +64,8 @@ impl Preview for Previews {
     }
 
     fn save(&self, scene: &Scene, saving: &mut Saving) -> Result<()> {
-        self.0.iter().try_for_each(|part| part.save(scene, saving))
+        // Undo goes backwards, and a later part may need the objects of an earlier one.
+        self.0.iter().rev().try_for_each(|part| part.save(scene, saving))
     }
 }
 
@@ -130,7 +131,7 @@ impl<'a> Call<'a> {
 
     /// Goes by the caller's ancestors, which unlike its environment it cannot choose.
     fn is_in_hook(&self) -> bool {
-        let above = None.and_then(|caller| Process::lineage(caller).ok()).unwrap_or_default();
+        let above = self.scene.caller.and_then(|caller| Process::lineage(caller).ok()).unwrap_or_default();
         above.iter().skip(1).any(|ancestor| match ancestor.name.as_str() {
             // The last two were asked about as a whole. The kernel cuts names short.
             "pre-commit" | "prek" | "lefthook" | "git-filter-bran" | "git-filter-repo" => true,
@@ -147,7 +148,7 @@ impl<'a> Call<'a> {
     /// What has yet to run before this command, where it is judged ahead of time: git's
     /// subcommands, and an empty name for any other program that might run git.
     pub fn earlier(&self) -> Vec<String> {
-        let of_line = [].iter().filter_map(|action: &Action| match action {
+        let of_line = self.scene.earlier.iter().filter_map(|action| match action {
             Action::Command(command) if command.program == "git" => Some(
                 Invocation::read(Setting::of(command), "git", &command.args).map(|git| git.step()).unwrap_or_default(),
             ),

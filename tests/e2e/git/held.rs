@@ -50,13 +50,18 @@ fn aliases_and_shell_text() {
     assert_held(&world, &lines.map(|line| (line, EDIT)));
     assert_held(
         &world,
-        &[("git -c alias.x='!git reset --hard $(git rev-parse HEAD)' x", &[]), ("git -c help.autocorrect=immediate rseet --hard", &[])],
+        &[
+            ("git -c alias.x='!git reset --hard $(git rev-parse HEAD)' x", &[]),
+            ("git -c help.autocorrect=immediate rseet --hard", &[]),
+        ],
     );
 }
 
 #[test]
 fn untracked_and_ignored_files() {
-    let world = shop_with("git stash -q; git switch -qc leak; git add -f .env; git commit -qm Leak; git switch -q main; echo KEY=real > .env");
+    let world = shop_with(
+        "git stash -q; git switch -qc leak; git add -f .env; git commit -qm Leak; git switch -q main; echo KEY=real > .env",
+    );
     assert_held(
         &world,
         &[
@@ -101,7 +106,10 @@ fn stashes_and_the_ways_back() {
     let world = shop_with("git branch -qD experiment");
     assert_held(&world, &[("git reflog expire --expire-unreachable=now --all", EXPERIMENT)]);
     world.sh("git reflog expire --expire=now HEAD");
-    assert_held(&world, &["git gc --prune=now", "git prune", "git -c gc.pruneExpire=now gc"].map(|line| (line, EXPERIMENT)));
+    assert_held(
+        &world,
+        &["git gc --prune=now", "git prune", "git -c gc.pruneExpire=now gc"].map(|line| (line, EXPERIMENT)),
+    );
 }
 
 #[test]
@@ -144,7 +152,8 @@ fn rules_see_the_command_as_git_does() {
     let rule = "[[rule]]\nid = 'no-force'\nprogram = 'git'\nargs = ['push']\nflags = ['--force']\nbranches = ['main']\n\
         action = 'deny'\nreason = 'never'\n";
     world.write(".askfirst/rules.toml", rule);
-    for (line, status) in [("git -C . ship -uf", 11), ("git push origin +HEAD", 11), ("git push -f origin shared", 10)] {
+    for (line, status) in [("git -C . ship -uf", 11), ("git push origin +HEAD", 11), ("git push -f origin shared", 10)]
+    {
         assert_eq!(check(&world, line).status, Some(status), "{line}");
     }
 }

@@ -56,14 +56,20 @@ fn discards_show_exactly_what_is_lost() {
                 _ => format!("git rm -qf --cached --ignore-unmatch {file}\n"),
             };
         }
-        let (paths, revision) = (pick(random, &[".", "d", "a.py", "'*.py'", "':!d'", "f g"]), pick(random, &["HEAD", "old"]));
+        let (paths, revision) =
+            (pick(random, &[".", "d", "a.py", "'*.py'", "':!d'", "f g"]), pick(random, &["HEAD", "old"]));
         let line = match random.u8(..12) {
-            0 | 1 => format!("git reset {} {revision}", pick(random, &["--hard", "--hard", "--mixed", "--merge", "--keep"])),
+            0 | 1 => {
+                format!("git reset {} {revision}", pick(random, &["--hard", "--hard", "--mixed", "--merge", "--keep"]))
+            }
             2 => format!("git reset {revision} -- {paths}"),
             3 => format!("git checkout {paths}"),
             4 => format!("git checkout {} {revision} {paths}", pick(random, &["", "--no-overlay"])),
             5 => format!("git {} old", pick(random, &["checkout -f", "switch -f", "switch"])),
-            6 | 7 => format!("git restore {} {paths}", pick(random, &["", "-S", "-SW", "-s old", "-SW -s old", "--overlay -s old"])),
+            6 | 7 => format!(
+                "git restore {} {paths}",
+                pick(random, &["", "-S", "-SW", "-s old", "-SW -s old", "--overlay -s old"])
+            ),
             8 => format!("git rm -rf {} {paths}", pick(random, &["", "--cached"])),
             9 => format!("git read-tree --reset {} {revision}", pick(random, &["", "-u"])),
             10 => "git checkout-index -fa".into(),
@@ -91,10 +97,12 @@ const BRANCHES: &str = "git init -q; git commit -q --allow-empty -m Start; for b
 fn ref_changes_show_exactly_the_commits_that_are_lost() {
     for seed in seeds(15) {
         let random = &mut Rng::with_seed(seed);
-        let setup = format!("{BRANCHES}{}{}", history(random, 0..6), pick(random, &["", "git tag t a", "git switch -q a"]));
+        let setup =
+            format!("{BRANCHES}{}{}", history(random, 0..6), pick(random, &["", "git tag t a", "git switch -q a"]));
         let (one, other) = (pick(random, &["a", "b", "c"]), pick(random, &["a", "b", "main"]));
         let verb = pick(random, &["branch -D", "branch -f", "branch -M", "branch -C", "checkout -B", "switch -C"]);
-        let line = if random.u8(..5) == 0 { format!("git reset --hard {other}") } else { format!("git {verb} {one} {other}") };
+        let line =
+            if random.u8(..5) == 0 { format!("git reset --hard {other}") } else { format!("git {verb} {one} {other}") };
         if let Some((dry_run, lost)) = predict_and_run(&setup, &line, "git log --all --format=%s") {
             assert_eq!(marks(&dry_run), lost, "seed {seed}\n{setup}\n{line}\n{dry_run}");
         }
@@ -107,8 +115,10 @@ fn pushes_show_exactly_the_commits_that_come_and_go() {
         let random = &mut Rng::with_seed(seed);
         let world = World::new();
         let (shared, theirs, ours) = (history(random, 0..2), history(random, 2..5), history(random, 5..8));
-        world.sh(&format!("{BRANCHES}{shared}git clone -q --bare . ../remote.git; git remote add origin ../remote.git
-            git fetch -q; (cd ../remote.git\n{theirs})\n{ours}"));
+        world.sh(&format!(
+            "{BRANCHES}{shared}git clone -q --bare . ../remote.git; git remote add origin ../remote.git
+            git fetch -q; (cd ../remote.git\n{theirs})\n{ours}"
+        ));
         let (source, branch) = (pick(random, &["a", "b", "c", "main"]), pick(random, &["a", "b", "c"]));
         let option = pick(random, &["", "-f", "-f", "--force-with-lease"]);
         let line = format!("git push {option} origin {source}:{branch}");

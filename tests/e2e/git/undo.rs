@@ -11,7 +11,8 @@ fn assert_undone(world: &World, door: Door, line: &str) {
     // Only the undo store may still have what was lost.
     world.sh("git reflog expire --expire=now HEAD refs/heads/main; git gc -q --prune=now; git -C ../remote.git gc -q --prune=now");
     world.askfirst(&["undo", "--yes", &id]).succeeded();
-    let without_tracking = |state: String| state.lines().filter(|line| !line.contains("refs/remotes/")).collect::<Vec<_>>().join("\n");
+    let without_tracking =
+        |state: String| state.lines().filter(|line| !line.contains("refs/remotes/")).collect::<Vec<_>>().join("\n");
     assert_eq!(without_tracking(state(world)), without_tracking(before), "{door:?}: {line}");
     world.sh("git fsck --no-dangling; git -C ../remote.git fsck --no-dangling");
 }
@@ -20,7 +21,8 @@ fn assert_undone(world: &World, door: Door, line: &str) {
 fn uncommitted_and_staged_work() {
     for door in DOORS {
         let world = shop_with("git add src notes.md; echo later >> src/wip.py; rm README.md; git stash clear");
-        for line in ["git checkout .", "git reset --hard", "git reset --hard HEAD~", "git clean -fX", "git rm -rf src"] {
+        for line in ["git checkout .", "git reset --hard", "git reset --hard HEAD~", "git clean -fX", "git rm -rf src"]
+        {
             assert_undone(&world, *door, line);
         }
     }
@@ -28,8 +30,17 @@ fn uncommitted_and_staged_work() {
 
 #[test]
 fn refs_and_stashes() {
-    let world = shop_with("git stash -qu; git switch -q --detach; git commit -q --allow-empty -m Tagged; git tag -am One v1; git switch -q main");
-    for line in ["git branch -D experiment", "git branch -f experiment main", "git tag -d v1", "git stash clear", "git stash drop"] {
+    let world = shop_with(
+        "git stash -qu; git switch -q --detach; git commit -q --allow-empty -m Tagged; git tag -am One v1; git switch -q main",
+    );
+    for line in [
+        "git branch -D experiment",
+        "git branch -f experiment main",
+        "git tag -d v1",
+        "git stash clear",
+        "git stash drop",
+        "git reflog expire --expire=now refs/stash",
+    ] {
         assert_undone(&world, ANY, line);
     }
 }
@@ -58,7 +69,9 @@ fn newer_work_stays() {
     let (local, _) = world.run_approved(ANY, "git branch -D experiment");
     let (remote, _) = world.run_approved(ANY, "git push -f origin shared");
     world.sh("git branch experiment main; git push -qf origin main:shared");
-    for (id, name, subject) in [(local, "experiment", "Unmerged experiment\n"), (remote, "shared", "Teammate fix two\n")] {
+    for (id, name, subject) in
+        [(local, "experiment", "Unmerged experiment\n"), (remote, "shared", "Teammate fix two\n")]
+    {
         let branch = format!("restored/{id}/{name}");
         world.askfirst(&["undo", "--yes", &id]).says(&branch);
         assert_eq!(world.sh(&format!("git log -1 --format=%s {branch}")), subject);

@@ -1,7 +1,7 @@
 //! The dry-run of file changes.
 
 mod content;
-mod diff;
+pub mod diff;
 mod group;
 mod records;
 

@@ -26,7 +26,7 @@ fn config_expires_reflogs_at_once(repo: &Repo) -> bool {
 }
 
 fn logged(shadow: &Shadow, helpers: &Helpers) -> Result<Vec<String>> {
-    shadow.git(helpers, "rev-list --no-walk --reflog")?.lines()
+    shadow.git(helpers, "rev-list --no-walk --all --reflog")?.lines()
 }
 
 /// Tries a `reflog` command out, and judges the stashes and commits that only its entries led to.
@@ -90,7 +90,7 @@ pub fn prune(call: &mut Call) -> Result<()> {
         let objects =
             shadow.git(helpers, "cat-file --batch-all-objects --unordered --batch-check=%(objecttype)%(objectname)")?;
         let tips = objects.env("GIT_OBJECT_DIRECTORY", &repo.objects).lines_starting("commit")?;
-        let kept = shadow.git(helpers, "rev-list --no-walk --all --reflog")?.lines()?;
+        let kept = logged(&shadow, helpers)?;
         // An object is at least as young as its commit's date says.
         let date = if expiry == "all" { "now" } else { &expiry };
         let limit = shadow.git(helpers, "rev-parse")?.arg(format!("--until={date}")).lines()?.concat();

@@ -18,7 +18,7 @@ use crate::tool::git::{DROP_COMMITS, DROP_STASH};
 use crate::tool::helper::Helpers;
 use crate::tool::{Preview, Scene};
 
-const STASH: &str = "refs/stash";
+pub const STASH: &str = "refs/stash";
 const MOST_DESCRIBED: usize = 20;
 
 #[derive(Clone)]
@@ -63,6 +63,7 @@ impl Refs {
             let entries = shadow.git(helpers, "log --walk-reflogs --format=%H:%gs refs/stash --")?.lines()?;
             let entries = entries.iter().filter_map(|line| line.split_once(':'));
             refs.stashes = entries.map(|(id, message)| Stash { id: id.into(), message: message.into() }).collect();
+            // The ref outlives its reflog, although `git stash list` then shows nothing.
             if refs.stashes.is_empty() {
                 refs.stashes.push(Stash { id: top, message: STASH.into() });
             }
@@ -111,7 +112,7 @@ impl Refs {
             }
         }
         for (position, stash) in self.stashes.iter().enumerate() {
-            if !after.stashes.iter().any(|left| left.id == stash.id) && !after.ids().any(|id| *id == stash.id) {
+            if !after.stashes.contains(stash) && !after.ids().any(|id| *id == stash.id) {
                 let is_applied =
                     position < MOST_DESCRIBED && status::holds_stash(shadow, helpers, &stash.id).unwrap_or(false);
                 let need =
@@ -189,7 +190,7 @@ impl Preview for Dropped {
         let mut saved = Saved::of(&self.shadow.repo);
         saved.pack = self.span.save(&self.shadow, scene, saving)?;
         saved.moves = self.moves.iter().map(|(moved, _)| moved.clone()).collect();
-        saved.stashes = self.stashes.clone();
+        saved.stashes = self.stashes.iter().map(|(_, stash)| stash.clone()).collect();
         if self.unnamed.is_some() {
             let tips =
                 self.shadow.git(scene.helpers, "merge-base --independent")?.args(self.span.tips.iter().take(5000));

@@ -30,8 +30,8 @@ pub struct Saved {
     /// The name and place of the remote that `moves` happened on.
     pub remote: Option<(String, String)>,
     pub moves: Vec<Move>,
-    /// Each with its position in the list.
-    pub stashes: Vec<(usize, Stash)>,
+    /// Newest first.
+    pub stashes: Vec<Stash>,
     /// The tips of commits that no ref led to.
     pub unnamed: Vec<String>,
     pub index: Vec<IndexChange>,
@@ -44,7 +44,7 @@ pub struct Move {
     pub new: Option<String>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Stash {
     pub id: String,
     pub message: String,

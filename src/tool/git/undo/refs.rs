@@ -5,7 +5,7 @@ use anyhow::{Context, Result};
 use super::{Move, Run};
 use crate::model::text::count;
 use crate::tool::git::loss::commits::abbreviated;
-use crate::tool::git::loss::refs::Refs;
+use crate::tool::git::loss::refs::{Refs, STASH};
 use crate::tool::git::remote::{Link, NAMELESS, Remote, Trust};
 use crate::tool::git::repo::{described, short};
 use crate::tool::git::shadow::{Purpose, Shadow};
@@ -85,10 +85,17 @@ impl Run<'_> {
 
     /// They go on top of the list, in their old order.
     fn stashes(&mut self, now: Refs) -> Result<()> {
-        let is_missing = |(_, stash): &&(usize, super::Stash)| !now.stashes.iter().any(|listed| listed.id == stash.id);
-        let missing: Vec<_> = self.saved.stashes.iter().filter(is_missing).collect();
-        for (_, stash) in missing.iter().rev().filter(|_| self.acts) {
-            self.git("update-ref --create-reflog -m")?.args([&stash.message, "refs/stash", &stash.id]).bytes()?;
+        let missing: Vec<_> = self.saved.stashes.iter().filter(|stash| !now.stashes.contains(stash)).collect();
+        // git would add no entry for the commit that the ref already has.
+        if let [unlisted] = &now.stashes[..]
+            && unlisted.message == STASH
+            && self.acts
+            && missing.iter().any(|stash| stash.id == unlisted.id)
+        {
+            self.git("update-ref -d")?.args([STASH, &unlisted.id]).bytes()?;
+        }
+        for stash in missing.iter().rev().filter(|_| self.acts) {
+            self.git("update-ref --create-reflog -m")?.args([&stash.message, STASH, &stash.id]).bytes()?;
         }
         if !missing.is_empty() {
             self.tell(["put", "put"], &format!("{} back on top of the stash list", count(missing.len(), "stash")));

@@ -3,21 +3,21 @@
 //! git puts its own folder first on `PATH` there, so no shim sees a `git` in such text, and a hook
 //! sees nothing of it at all. The kernel door sees every exec and needs none of this.
 
+mod split;
+
 use std::ffi::OsString;
 use std::path::Path;
 
-use anyhow::{Result, anyhow, bail, ensure};
-use brush_parser::{Token, tokenize_str, unquote_str};
+use anyhow::{Result, bail, ensure};
 
 use super::call::Call;
 use super::commands;
 use super::invocation::{Invocation, Setting};
 use crate::model::{Command, Door, Input};
 use crate::sys::path::resolve_through;
+use split::UNKNOWN;
 
 const MOST_DEPTH: usize = 6;
-/// Stands in a word for what only the shell can work out.
-const UNKNOWN: char = '\u{fffd}';
 
 /// Programs that never run git.
 pub fn is_inert(program: &str) -> bool {
@@ -33,59 +33,15 @@ pub fn judge(call: &mut Call, setting: &Setting, text: &str, arguments: &[OsStri
         return Ok(());
     }
     ensure!(call.found.depth < MOST_DEPTH, "its shell commands are nested too deeply");
-    ensure!(text.len() < 10_000 && text.matches(['(', '{']).count() < 100, "its shell command is too long to read");
     call.found.depth += 1;
     let mut setting = setting.clone();
-    let commands = simple_commands(text)?;
-    let last = commands.len().saturating_sub(1);
-    for (number, raw) in commands.iter().enumerate() {
-        let mut words = Vec::new();
-        for word in raw {
-            if let Some(inner) = substitution(word) {
-                judge(call, &setting, inner, &[])?;
-            }
-            words.extend(expanded(word, arguments));
-        }
-        words.extend(arguments.iter().filter(|_| number == last).map(|word| word.to_string_lossy().into_owned()));
+    let arguments: Vec<_> = arguments.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+    let text = if arguments.is_empty() { text.to_owned() } else { format!("{text} \"$@\"") };
+    for words in split::commands(&text, &arguments)? {
         judge_command(call, &mut setting, &words)?;
     }
     call.found.depth -= 1;
     Ok(())
-}
-
-/// The words of each command, still quoted, without redirections.
-fn simple_commands(text: &str) -> Result<Vec<Vec<String>>> {
-    let mut tokens = tokenize_str(text).map_err(|error| anyhow!("cannot read `{text}`: {error}"))?.into_iter();
-    let (mut commands, mut words) = (Vec::new(), Vec::<String>::new());
-    while let Some(token) = tokens.next() {
-        match token {
-            Token::Word(word, _) => words.push(word),
-            Token::Operator(operator, _) if operator.contains(['<', '>']) => {
-                words.pop_if(|word| word.len() == 1 && word.parse::<u8>().is_ok());
-                tokens.next();
-            }
-            Token::Operator(..) => commands.push(std::mem::take(&mut words)),
-        }
-    }
-    commands.push(words);
-    commands.retain(|words| !words.is_empty());
-    Ok(commands)
-}
-
-fn substitution(word: &str) -> Option<&str> {
-    let within = |open, close| Some(word.split_once(open)?.1.rsplit_once(close)?.0);
-    within("$(", ')').or_else(|| within("`", '`')).filter(|_| !word.starts_with('\''))
-}
-
-fn expanded(word: &str, arguments: &[OsString]) -> Vec<String> {
-    let mut arguments = arguments.iter().map(|word| word.to_string_lossy().into_owned());
-    let parameter = word.trim_matches('"').strip_prefix('$').map(|name| name.trim_matches(['{', '}']));
-    match (parameter, parameter.and_then(|name| name.parse::<usize>().ok()?.checked_sub(1))) {
-        (Some("@" | "*"), _) => arguments.collect(),
-        (_, Some(position)) => arguments.nth(position).into_iter().collect(),
-        _ if word.contains(['$', '`']) && !word.starts_with('\'') => vec![format!("{}{UNKNOWN}", unquote_str(word))],
-        _ => vec![unquote_str(word)],
-    }
 }
 
 fn judge_command(call: &mut Call, setting: &mut Setting, mut words: &[String]) -> Result<()> {
@@ -141,7 +97,7 @@ fn judge_git(call: &mut Call, setting: Setting, words: &[String], open_ended: bo
 fn judge_other(call: &mut Call, setting: &Setting, program: &str, arguments: &[String]) -> Result<()> {
     let program = program.rsplit('/').next().unwrap_or(program).to_owned();
     if crate::tool::find(&program).is_some() {
-        let is_vague = arguments.iter().any(|word| word.contains([UNKNOWN, '*', '?', '~']));
+        let is_vague = arguments.iter().any(|word| word.contains([UNKNOWN, '*', '?']));
         ensure!(!is_vague, "it would run {program}, whose arguments are not known beforehand");
         let (args, env) = (arguments.iter().map(OsString::from).collect(), setting.command.env.clone());
         let command = Command { program, path: None, args, env, cwd: setting.cwd.clone(), input: Input::Unknown };
