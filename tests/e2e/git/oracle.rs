@@ -1,7 +1,7 @@
 //! Random repositories and command lines, with git itself as the judge of what is lost.
 //!
 //! Every piece of work carries a mark of its own. The marks in the dry-run must be exactly those
-//! that are gone once the command has really run.
+//! that are gone once the command has really run, and undo must bring them back.
 
 use std::collections::BTreeSet;
 
@@ -13,7 +13,9 @@ use super::*;
 const ALWAYS_ASK: &str = "[[rule]]\nid = 'all'\nprogram = 'git'\naction = 'ask'\nreason = 'to see the dry-run'\n";
 
 fn seeds(usual: u64) -> std::ops::Range<u64> {
-    0..std::env::var("ASKFIRST_SEEDS").map_or(usual, |number| number.parse().unwrap())
+    let Ok(range) = std::env::var("ASKFIRST_SEEDS") else { return 0..usual };
+    let (start, end) = range.split_once("..").expect("a range, such as 0..500");
+    start.parse().unwrap()..end.parse().unwrap()
 }
 
 fn pick<'a>(random: &mut Rng, choices: &[&'a str]) -> &'a str {
@@ -24,16 +26,26 @@ fn marks(text: &str) -> BTreeSet<String> {
     regex::Regex::new(r"mark\d+").unwrap().find_iter(text).map(|found| found.as_str().to_owned()).collect()
 }
 
-/// Returns the dry-run, and the marks that `look` no longer finds after the command.
-fn predict_and_run(setup: &str, line: &str, look: &str) -> Option<(String, BTreeSet<String>)> {
+/// Approves the line, compares its dry-run with the marks that `look` no longer finds, and undoes it.
+fn assert_predicted(seed: u64, setup: &str, line: &str, look: &str) {
     let world = World::new();
     world.write("../.config/askfirst/rules.toml", ALWAYS_ASK);
     let before = marks(&world.sh(&format!("{setup}\n{look}")));
-    let dry_run = check(&world, line).stdout;
-    let after = world.sh(&format!("({line}) >/dev/null 2>&1 || echo refused\n{look}"));
-    let lost = &before - &marks(&after);
+    let running = world.start(ANY, line);
+    let id = world.request()["id"].as_str().unwrap().to_owned();
+    let dry_run = world.askfirst(&["show", &id]).stdout;
+    world.askfirst(&["approve", &id]).succeeded();
+    let refused = running.finish().status != Some(0);
+    let (lost, context) = (&before - &marks(&world.sh(look)), format!("seed {seed}\n{setup}\n{line}\n{dry_run}"));
     // Where git refuses outright, a needless question costs nothing.
-    (!(lost.is_empty() && after.starts_with("refused"))).then_some((dry_run, lost))
+    if !(refused && lost.is_empty()) {
+        let without_added: String = dry_run.split_inclusive('\n').filter(|line| !line.trim().starts_with('+')).collect();
+        assert_eq!(marks(&without_added), lost, "{context}");
+    }
+    if !lost.is_empty() {
+        let undone = world.askfirst(&["undo", "--yes", &id]);
+        assert_eq!(marks(&world.sh(look)), before, "{context}{}{}", undone.stdout, undone.stderr);
+    }
 }
 
 #[test]
@@ -76,9 +88,7 @@ fn discards_show_exactly_what_is_lost() {
             _ => "cd d && git checkout -- ..".into(),
         };
         let look = "grep -rh mark . --exclude-dir=.git || true; git grep --cached -h mark || true";
-        if let Some((dry_run, lost)) = predict_and_run(&setup, &line, look) {
-            assert_eq!(marks(&dry_run), lost, "seed {seed}\n{setup}\n{line}\n{dry_run}");
-        }
+        assert_predicted(seed, &setup, &line, look);
     }
 }
 
@@ -103,9 +113,7 @@ fn ref_changes_show_exactly_the_commits_that_are_lost() {
         let verb = pick(random, &["branch -D", "branch -f", "branch -M", "branch -C", "checkout -B", "switch -C"]);
         let line =
             if random.u8(..5) == 0 { format!("git reset --hard {other}") } else { format!("git {verb} {one} {other}") };
-        if let Some((dry_run, lost)) = predict_and_run(&setup, &line, "git log --all --format=%s") {
-            assert_eq!(marks(&dry_run), lost, "seed {seed}\n{setup}\n{line}\n{dry_run}");
-        }
+        assert_predicted(seed, &setup, &line, "git log --all --format=%s");
     }
 }
 
@@ -123,11 +131,11 @@ fn pushes_show_exactly_the_commits_that_come_and_go() {
         let option = pick(random, &["", "-f", "-f", "--force-with-lease"]);
         let line = format!("git push {option} origin {source}:{branch}");
         let there = || marks(&world.sh(&format!("git -C ../remote.git log --format=%s {branch}")));
-        let (before, checked) = (there(), check(&world, &line));
+        let (before, checked) = (there(), world.run(ANY, &format!("{line} -q")));
         let moved = world.sh(&format!("{line} --porcelain | grep -c '^[ +]' || true")) != "0\n";
-        let (after, context) = (there(), format!("seed {seed}\n{line}\n{}", checked.stdout));
-        assert_eq!(checked.status, Some(if moved { 10 } else { 0 }), "{context}");
-        let (sent, lost) = checked.stdout.split_once("would lose").unwrap_or((&checked.stdout, ""));
+        let (after, context) = (there(), format!("seed {seed}\n{line}\n{}", checked.stderr));
+        assert_eq!(checked.stderr.contains("askfirst: held"), moved, "{context}");
+        let (sent, lost) = checked.stderr.split_once("would lose").unwrap_or((&checked.stderr, ""));
         assert_eq!((marks(sent), marks(lost)), (&after - &before, &before - &after), "{context}");
     }
 }

@@ -58,6 +58,10 @@ struct Touched {
     file: Option<Status>,
     /// The file would be replaced or removed.
     is_written: bool,
+    /// The command leaves it alone, unless it is in the way.
+    is_spared: bool,
+    /// A file takes the place of its folder, or the reverse. git then drops even staged changes.
+    is_displaced: bool,
 }
 
 impl Touched {
@@ -134,13 +138,14 @@ impl Discard {
             }
         }
         let overlays = self.overlay && self.source.is_some();
-        touched.retain(|_, entry| {
-            let is_submodule = [&entry.target, &entry.now.index].into_iter().flatten().any(Blob::is_submodule);
-            !is_submodule && (entry.target.is_some() || (entry.is_tracked && !overlays))
-        });
-        if self.files != Files::None {
-            self.look_at_files(&mut touched, &tracked, shadow, helpers)?;
+        touched.retain(|_, entry| ![&entry.target, &entry.now.index].into_iter().flatten().any(Blob::is_submodule));
+        for entry in touched.values_mut() {
+            entry.is_spared = entry.target.is_none() && (overlays || !entry.is_tracked);
         }
+        if self.files != Files::None {
+            self.look_at_files(&mut touched, tracked, shadow, helpers)?;
+        }
+        touched.retain(|_, entry| !entry.is_spared || entry.is_written);
         Ok(touched)
     }
 
@@ -148,13 +153,13 @@ impl Discard {
     fn look_at_files(
         &self,
         touched: &mut BTreeMap<OsString, Touched>,
-        tracked: &HashSet<OsString>,
+        mut tracked: HashSet<OsString>,
         shadow: &Shadow,
         helpers: &Helpers,
     ) -> Result<()> {
         let top = shadow.repo.top();
         let mut in_the_way = BTreeSet::new();
-        for (path, entry) in touched.iter_mut() {
+        for (path, entry) in touched.iter_mut().filter(|(_, entry)| !entry.is_spared) {
             let is_no_folder = |above: &&Path| Status::of(&top.join(above)).is_ok_and(|status| !status.is_folder());
             let blocking = Path::new(path).ancestors().skip(1).filter(is_no_folder).last();
             match Status::of(&top.join(path)) {
@@ -175,8 +180,22 @@ impl Discard {
                 Err(_) => {}
             }
         }
-        // A tracked file in the way goes too, even where the source would otherwise leave it.
-        in_the_way.retain(|path| !tracked.contains(path) || (self.files == Files::All && !touched.contains_key(path)));
+        // A file in place of a folder above the given paths may be tracked without matching them.
+        let unmatched = in_the_way.iter().filter(|path| !self.paths.is_empty() && !touched.contains_key(*path));
+        let unmatched: Vec<_> = unmatched.take(100).map(|path| [":(top,literal)".as_ref(), &**path].join("".as_ref())).collect();
+        if !unmatched.is_empty() {
+            for (path, now) in status::changed(shadow, helpers, &unmatched)? {
+                if now.index.is_some() && in_the_way.contains(&path) {
+                    tracked.insert(path.clone());
+                    touched.insert(path, Touched { now, is_tracked: true, ..Touched::default() });
+                }
+            }
+        }
+        for path in in_the_way.extract_if(.., |path| tracked.contains(path)) {
+            if let Some(entry) = touched.get_mut(&path).filter(|entry| self.files == Files::All || !entry.now.is_edited) {
+                (entry.file, entry.is_written, entry.is_displaced) = (Status::of(&top.join(path)).ok(), true, true);
+            }
+        }
         if self.files != Files::All && !in_the_way.is_empty() {
             let mut git = shadow
                 .git(helpers, "check-ignore -z --stdin")?
@@ -194,6 +213,11 @@ impl Discard {
         Ok(())
     }
 
+    /// Whether the path's entry in the index is written. A switch carries staged changes over.
+    fn rewrites(&self, entry: &Touched) -> bool {
+        self.index || (self.files == Files::Ignored && (entry.is_displaced || !entry.is_staged()))
+    }
+
     /// The content that would be neither in HEAD, nor in the index, nor in its file.
     fn lost(&self, touched: &BTreeMap<OsString, Touched>, shadow: &Shadow, helpers: &Helpers) -> Result<Vec<Lost>> {
         let is_hashable = |entry: &Touched| entry.file.is_some_and(|file| file.is_file() || file.is_link());
@@ -206,11 +230,11 @@ impl Discard {
             let mut lose = |id: &str, in_file| {
                 all.push(Lost { path: path.clone(), id: id.to_owned(), in_file, target: target.map(str::to_owned) });
             };
-            let kept = [head, target, staged.filter(|_| !self.index)];
+            let kept = [head, target, staged.filter(|_| !self.rewrites(entry))];
             if let Some(id) = in_file.filter(|_| entry.is_written && !kept.contains(&in_file)) {
                 lose(id, true);
             }
-            if let Some(id) = staged.filter(|_| self.index && !kept.contains(&staged) && staged != in_file) {
+            if let Some(id) = staged.filter(|_| self.rewrites(entry) && !kept.contains(&staged) && staged != in_file) {
                 lose(id, false);
             }
         }
@@ -229,6 +253,7 @@ impl Discard {
         let need = match standing {
             Standing::Own => Need::Deny,
             Standing::Disposable => Need::Pass,
+            Standing::Restorable if !entry.is_tracked => Need::Pass,
             Standing::New | Standing::Derived if !entry.is_tracked => Need::Save,
             _ => need,
         };
@@ -243,7 +268,6 @@ impl Discard {
         let saved: HashSet<_> = lost.iter().filter(|lost| lost.in_file).map(|lost| &lost.path).collect();
         let mut changes = Vec::new();
         for (path, entry) in touched.iter().filter(|(path, _)| self.undo_all || losing.contains(path)) {
-            let is_rewritten = self.index || (self.files == Files::Ignored && !entry.is_staged());
             let file = match entry.file {
                 _ if self.files == Files::None || saved.contains(path) => FileState::Apart,
                 Some(_) if entry.now.is_edited => FileState::Apart,
@@ -251,7 +275,7 @@ impl Discard {
                 None => FileState::Missing,
             };
             let before = entry.now.index.clone();
-            let after = if is_rewritten { entry.target.clone() } else { before.clone() };
+            let after = if self.rewrites(entry) { entry.target.clone() } else { before.clone() };
             if !entry.now.is_conflicted && (before != after || file == FileState::Missing) {
                 changes.push(IndexChange { path: path.clone(), before, after, file });
             }

@@ -51,6 +51,7 @@ fn show_diff(dry_run: &mut DryRun, before: Option<&[u8]>, after: Option<&[u8]>) 
     for line in lines {
         match (line.style, dry_run.lines.last_mut()) {
             (Style::Plain, Some(head)) => head.text = format!("{}: {}", head.text, line.text),
+            (Style::Header, _) => dry_run.push(Style::Detail, line.text),
             _ => dry_run.lines.push(line),
         }
     }
