@@ -11,7 +11,7 @@ use super::layers::Loaded;
 use super::matching::{Candidate, Typed, View, names_program};
 use super::pattern::Bias;
 use super::rule::{Document, Rule};
-use super::words::Program;
+use super::words::{Program, Words};
 use super::{Case, Policy};
 use crate::model::{Class, Command, Decision, Door, Effect, Layer, Need, RuleRef, Standing, Target, Verdict};
 use crate::tool;
@@ -196,7 +196,10 @@ impl Policy {
         }
         if let Some(rule) = pack_rule.filter(|_| verdict.preview.is_empty()) {
             let preview = expand(&rule.preview, Some(view));
-            verdict.preview.extend(self.is_harmless(&preview, view.typed.command, door).then_some(preview));
+            let Typed { command, args, .. } = view.typed;
+            let may_swallow = || Words::read(args, view.program, false).may_swallow(args.len());
+            let is_safe = !(rule.preview.iter().any(|word| word == "{args}") && may_swallow());
+            verdict.preview.extend((is_safe && self.is_harmless(&preview, command, door)).then_some(preview));
         }
     }
 

@@ -79,12 +79,24 @@ impl Sources {
     }
 
     pub(super) fn place(&self, root: &Path, is_global: bool) -> Place {
-        Place { root: root.to_owned(), home: resolve_through(&self.dirs.home), is_global }
+        let (home, temp) = (resolve_through(&self.dirs.home), resolve_through(&std::env::temp_dir()));
+        Place { root: root.to_owned(), home, temp, is_global }
     }
 
     pub(super) fn parse_project(&self, file: &Path, text: &str) -> Result<Arc<Document>> {
         let holder = file.ancestors().nth(2).filter(|_| file.ends_with(PROJECT_FILE));
         Ok(Arc::new(parse(file, text, &self.place(holder.unwrap_or(&self.project), false))?))
+    }
+
+    /// A new file nearer to the folder hides a trusted one no more than an edit does.
+    pub(super) fn last_trusted(&self, path: &Path) -> Result<Option<Arc<Document>>> {
+        let above = self.project_files().filter(|_| self.named.is_none()).skip_while(|file| file != path).skip(1);
+        for file in std::iter::once(path.to_owned()).chain(above) {
+            if let Some(text) = trust::trusted(&self.dirs, &file)?.filter(|text| !text.is_empty()) {
+                return self.parse_project(&file, &text).map(Some);
+            }
+        }
+        Ok(None)
     }
 
     pub(super) fn constraints_files(&self) -> [PathBuf; 2] {
@@ -121,14 +133,7 @@ impl Sources {
             return Ok(files);
         }
 
-        // A new file nearer to the folder hides a trusted one no more than an edit does.
-        let hidden = self.project_files().filter(|_| self.named.is_none()).skip_while(|file| *file != path);
-        for file in hidden {
-            if let Some(text) = trust::trusted(&self.dirs, &file)?.filter(|text| !text.is_empty()) {
-                files.push(Loaded::new(self.parse_project(&file, &text)?, Layer::Project, true, true));
-                break;
-            }
-        }
+        files.extend(self.last_trusted(&path)?.map(|document| Loaded::new(document, Layer::Project, true, true)));
         for Loaded { document, may_run, .. } in of_project().filter(|file| !file.document.text.is_empty()) {
             let is_same = |file: &Loaded| file.document.path == document.path && file.document.text == document.text;
             if !files.iter().any(|file| is_same(file) && file.may_run >= *may_run) {

@@ -55,7 +55,7 @@ impl<'a> View<'a> {
     }
 
     fn paths(&self) -> &[PathBuf] {
-        self.paths.get_or_init(|| targets::paths(self.typed.command, self.words()))
+        self.paths.get_or_init(|| targets::paths(self.typed.command, self.words(), self.targets()))
     }
 
     pub fn is_harmless(&self) -> bool {
@@ -87,8 +87,8 @@ impl Conditions {
             command.var(name).is_some_and(|value| any_matches(globs, value.as_encoded_bytes(), bias))
         };
         let is_target = |(wanted, globs): &(String, Vec<Pattern>)| {
-            let named = view.targets().named.iter().filter(|(name, _)| name == wanted);
-            bias.over(named, |(_, value)| any_matches(globs, value, bias))
+            let named = view.targets().named.iter().filter(|it| it.name == *wanted);
+            bias.over(named, |it| any_matches(globs, &it.value, bias))
         };
         (self.program.is_empty() || names_program(&self.program, &command.program, bias))
             && self.args.as_ref().is_none_or(|args| view.words().start_with(std::slice::from_ref(args), bias))

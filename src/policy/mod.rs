@@ -1,14 +1,17 @@
 //! The rules: loading their layers, and judging an action by them.
 
 mod edit;
+mod examples;
 mod index;
 mod judge;
 mod layers;
 pub mod lessons;
+pub mod listing;
 mod matching;
 mod packs;
 mod parse;
 mod pattern;
+pub mod review;
 mod rule;
 mod targets;
 mod trust;
@@ -24,7 +27,7 @@ use crate::model::{Command, Decision, Door, Effect, Layer, UsageError, text};
 use crate::store::saved::Limits;
 use crate::sys::dirs::Dirs;
 use crate::tool::files::Globs;
-pub use edit::{Appended, append};
+pub use edit::{Appended, Trusting, append};
 use layers::{Loaded, Watched};
 use packs::Packs;
 pub use rule::Rule;

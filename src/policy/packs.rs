@@ -14,7 +14,10 @@ macro_rules! packs {
     ($($name:literal)*) => { [$((concat!("rules/", $name, ".toml"), include_str!(concat!("../../rules/", $name, ".toml")))),*] };
 }
 
-const PACKS: &[(&str, &str)] = &packs!("outside");
+const PACKS: &[(&str, &str)] = &packs!(
+    "cloud" "containers" "databases" "hosting" "infrastructure" "kubernetes" "messages" "migrations" "outside"
+    "registries" "system"
+);
 
 pub struct Packs {
     place: Place,

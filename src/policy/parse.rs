@@ -46,7 +46,8 @@ fn fault<T>(span: Range<usize>, message: impl Into<String>) -> Parsed<T> {
 pub fn parse(path: &Path, text: &str, place: &Place) -> Result<Document, UsageError> {
     let source = text.trim_start_matches('\u{feff}');
     let table = DeTable::parse(source).or_else(|error| fault(error.span().unwrap_or(0..0), error.message()));
-    match table.and_then(|table| Reader { source, place }.document(table.get_ref())) {
+    let reader = Reader { source, line_ends: memchr::memchr_iter(b'\n', source.as_bytes()).collect(), place };
+    match table.and_then(|table| reader.document(table.get_ref())) {
         Ok(document) => Ok(Document { path: path.to_owned(), text: text.to_owned(), ..document }),
         Err(fault) => Err(UsageError(fault.render(path, source))),
     }
@@ -177,21 +178,30 @@ fn program(value: &Value) -> Parsed<Program> {
 
 struct Reader<'a> {
     source: &'a str,
+    line_ends: Vec<usize>,
     place: &'a Place,
 }
 
 impl Reader<'_> {
     fn document(&self, top: &DeTable) -> Parsed<Document> {
         let mut document = Document::default();
-        let listed =
-            |value, bias| each(value, |text| Ok(Listed { text: text.to_owned(), patterns: self.path(text, bias)? }));
+        let listed = |list, bias| {
+            let entry = |value| {
+                let patterns = one(value, |text| self.path(text, bias))?;
+                Ok(Listed { text: string(value)?.to_owned(), line: self.line(value), patterns })
+            };
+            items(list).iter().map(entry).collect::<Parsed<_>>()
+        };
         for (key, value) in top {
             match key.get_ref().as_ref() {
                 "rule" => document.rules = self.rules(value)?,
                 "program" if !items(value).iter().all(|item| item.get_ref().is_table()) => {
                     return fault(key.span(), "a rule starts with a line that says [[rule]]");
                 }
-                "program" => document.programs = items(value).iter().map(program).collect::<Parsed<_>>()?,
+                "program" => {
+                    let read = |value| Ok(Program { written: self.as_written(value), ..program(value)? });
+                    document.programs = items(value).iter().map(read).collect::<Parsed<_>>()?;
+                }
                 "protect" => document.protect = listed(value, Bias::Wide)?,
                 "disposable" => document.disposable = listed(value, Bias::Narrow)?,
                 name if SETTING_KEYS.contains(&name) && !self.place.is_global => {
@@ -211,10 +221,12 @@ impl Reader<'_> {
         Ok(document)
     }
 
+    fn line(&self, value: &Value) -> usize {
+        self.line_ends.partition_point(|end| *end < value.span().start) + 1
+    }
+
     fn rules(&self, list: &Value) -> Parsed<Vec<Rule>> {
-        let breaks: Vec<usize> = memchr::memchr_iter(b'\n', self.source.as_bytes()).collect();
-        let line = |value: &Value| breaks.partition_point(|at| *at < value.span().start) + 1;
-        let rules = items(list).iter().map(|value| self.rule(value, line(value))).collect::<Parsed<Vec<_>>>()?;
+        let rules = items(list).iter().map(|value| self.rule(value, self.line(value))).collect::<Parsed<Vec<_>>>()?;
         let mut ids = FxHashSet::default();
         match rules.iter().zip(items(list)).find(|(rule, _)| !ids.insert(&rule.id)) {
             Some((rule, value)) => fault(value.span(), format!("an earlier rule has the id `{}` too", rule.id)),
@@ -238,19 +250,21 @@ impl Reader<'_> {
             skipping: Vec::new(),
             when: Conditions::default(),
             except: Vec::new(),
+            stamp_at: 0..0,
             written: String::new(),
         };
         let bias = bias_of(rule.action);
         let mut written = Vec::new();
         for (key, value) in keys {
             match key.get_ref().as_ref() {
-                "action" => {}
+                "action" if keys.contains_key("last_verified") => {}
+                "action" => rule.stamp_at = key.span().start..key.span().start,
                 "id" => rule.id = text::escape(string(value)?),
                 "class" => rule.class = Some(one(value, choice)?),
                 "reason" => rule.reason = text::escape(string(value)?.split_whitespace().collect::<Vec<_>>().join(" ")),
                 "verify" => rule.verify = command(value)?,
                 "preview" => rule.preview = command(value)?,
-                "last_verified" => rule.last_verified = Some(date(value)?),
+                "last_verified" => (rule.last_verified, rule.stamp_at) = (Some(date(value)?), value.span()),
                 "examples" => {
                     for (key, value) in table(value)? {
                         match key.get_ref().as_ref() {

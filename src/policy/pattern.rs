@@ -76,6 +76,12 @@ impl Pattern {
         Ok(Self { text: text.to_owned(), wild: Some(Box::new(Wild { head, tail, glob, compiled: OnceLock::new() })) })
     }
 
+    /// Whether it surely matches all that the other does.
+    pub fn covers(&self, other: &Self) -> bool {
+        let is_one_star = self.wild.as_ref().is_some_and(|wild| wild.glob.is_none());
+        self.text == other.text || (other.is_plain() || is_one_star) && self.matches(&other.text, Bias::Narrow)
+    }
+
     pub fn is_plain(&self) -> bool {
         self.wild.is_none()
     }
@@ -98,7 +104,7 @@ pub fn any_matches(patterns: &[Pattern], subject: impl AsRef<[u8]>, bias: Bias) 
 
 #[derive(Debug)]
 pub struct Expression {
-    text: String,
+    pub text: String,
     compiled: OnceLock<Option<Regex>>,
 }
 
@@ -120,11 +126,12 @@ impl Expression {
     }
 }
 
-/// What the paths in a rules file start from. Both folders are resolved.
+/// What the paths in a rules file start from. The folders are resolved.
 #[derive(Clone, Debug)]
 pub struct Place {
     pub root: PathBuf,
     pub home: PathBuf,
+    pub temp: PathBuf,
     /// The file belongs to no one project, so what it guards by name it guards everywhere.
     pub is_global: bool,
 }
@@ -140,12 +147,13 @@ impl PathPattern {
     /// One pattern, and a second where links lead somewhere else.
     pub fn new(text: &str, place: &Place, bias: Bias) -> Result<Vec<Self>, String> {
         let name = text.trim_end_matches('/');
-        let is_bare = !name.contains('/') && !matches!(name, "" | "." | ".." | "~");
+        let is_bare = !name.contains('/') && !matches!(name, "" | "." | ".." | "~" | "$HOME" | "$TMPDIR");
         let floats = is_bare && (bias == Bias::Wide || name.starts_with('*'));
         let text = if floats && name != "**" { format!("**/{name}") } else { text.to_owned() };
-        let in_home = ["~", "$HOME"].iter().find_map(|home| below(Path::new(&text), Path::new(home)));
-        let (start, relative) = match in_home.and_then(|rest| str::from_utf8(rest).ok()) {
-            Some(rest) => (place.home.as_path(), rest),
+        let starts = [("~", &place.home), ("$HOME", &place.home), ("$TMPDIR", &place.temp)];
+        let named = |(name, start)| Some((start, str::from_utf8(below(Path::new(&text), Path::new(name))?).ok()?));
+        let (start, relative) = match starts.into_iter().find_map(named) {
+            Some((start, rest)) => (PathBuf::as_path(start), rest),
             None if text.starts_with('/') => (Path::new("/"), &*text),
             None if text.starts_with("**/") && place.is_global && bias == Bias::Wide => (Path::new("/"), &*text),
             None => (place.root.as_path(), &*text),
@@ -172,6 +180,13 @@ impl PathPattern {
             let mut ends = memchr::memchr_iter(b'/', inside).chain([inside.len()]);
             !inside.is_empty() && ends.any(|end| rest.matches(&inside[..end], bias))
         })
+    }
+
+    /// Whether it surely matches all that the other does.
+    pub fn covers(&self, other: &Self) -> bool {
+        let is_same = |rest: &Pattern| other.rest.as_ref().is_some_and(|other| other.text == rest.text);
+        self.matches(&other.folder, Bias::Narrow)
+            || self.folder == other.folder && self.rest.as_ref().is_some_and(is_same)
     }
 
     /// The same as absolute globs.

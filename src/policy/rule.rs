@@ -27,6 +27,7 @@ pub struct Document {
 #[derive(Debug)]
 pub struct Listed {
     pub text: String,
+    pub line: usize,
     pub patterns: Vec<PathPattern>,
 }
 
@@ -44,6 +45,8 @@ pub struct Rule {
     pub skipping: Vec<String>,
     pub(super) when: Conditions,
     pub(super) except: Vec<Conditions>,
+    /// Where `--stamp` writes: over the date, or else before the `action` key.
+    pub(super) stamp_at: std::ops::Range<usize>,
     /// The conditions and exceptions as they were written.
     pub(super) written: String,
 }
@@ -78,6 +81,39 @@ impl Conditions {
     pub fn need_command(&self) -> bool {
         let lists = [self.program.len(), self.subcommands.len(), self.flags.len(), self.regex.len()];
         self.args.is_some() || lists.iter().sum::<usize>() + self.env.len() + self.targets.len() > 0
+    }
+
+    /// Whether they surely hold wherever the others do.
+    pub fn cover(&self, other: &Self) -> bool {
+        fn list<T>(ours: &[T], theirs: &[T], covers: impl Fn(&T, &T) -> bool) -> bool {
+            let is_covered = |theirs| ours.iter().any(|ours| covers(ours, theirs));
+            ours.is_empty() || !theirs.is_empty() && theirs.iter().all(is_covered)
+        }
+        let named = |ours: &[(String, Vec<Pattern>)], theirs: &[(String, Vec<Pattern>)]| {
+            ours.iter().all(|ours| theirs.iter().any(|it| it.0 == ours.0 && list(&ours.1, &it.1, Pattern::covers)))
+        };
+        let their_words = if other.args.is_some() { other.args.as_slice() } else { &other.subcommands };
+        [
+            (&self.program, &other.program),
+            (&self.effects, &other.effects),
+            (&self.hosts, &other.hosts),
+            (&self.methods, &other.methods),
+            (&self.branches, &other.branches),
+            (&self.databases, &other.databases),
+            (&self.sql, &other.sql),
+            (&self.tables, &other.tables),
+        ]
+        .iter()
+        .all(|(ours, theirs)| list(ours, theirs, Pattern::covers))
+            && list(self.args.as_slice(), their_words, Sequence::covers)
+            && list(&self.subcommands, their_words, Sequence::covers)
+            && self.args_flags.iter().all(|ours| other.args_flags.iter().any(|theirs| ours.covers(theirs)))
+            && list(&self.flags, &other.flags, FlagPattern::covers)
+            && list(&self.regex, &other.regex, |ours, theirs| ours.text == theirs.text)
+            && list(&self.doors, &other.doors, Door::eq)
+            && list(&self.paths, &other.paths, PathPattern::covers)
+            && named(&self.env, &other.env)
+            && named(&self.targets, &other.targets)
     }
 
     pub fn need_effect(&self) -> bool {

@@ -4,20 +4,30 @@ use std::path::{Path, PathBuf};
 
 use url::Url;
 
-use super::words::Words;
+use super::words::{Flag, Words};
 use crate::model::{Command, mask, text};
 use crate::sys::status::Status;
 use crate::tool::launcher::{settings, settings_text};
+
+const MOST_LINES: usize = 8;
 
 pub struct Host {
     pub name: String,
     pub port: Option<u16>,
 }
 
+/// A target under the name that `[[program]]` gives it.
+pub struct Named {
+    pub name: String,
+    /// Without credentials.
+    pub value: String,
+    /// The variable or file that it came from.
+    origin: Option<String>,
+}
+
 #[derive(Default)]
 pub struct Targets {
-    /// What `[[program]]` calls them, and their values without credentials.
-    pub named: Vec<(String, String)>,
+    pub named: Vec<Named>,
     pub hosts: Vec<Host>,
     pub databases: Vec<String>,
 }
@@ -36,71 +46,101 @@ fn remote(text: &str) -> Option<&str> {
     login.rsplit('@').next()
 }
 
-/// The arguments that exist or look like paths, resolved.
-pub fn paths(command: &Command, words: &Words) -> Vec<PathBuf> {
+/// The folder that `SOURCE:TARGET` or `type=bind,source=SOURCE` lets a container write to.
+fn mounted(spec: &str) -> Option<&str> {
+    let fields = || spec.split([':', ',']);
+    let named = fields().find_map(|field| field.strip_prefix("source=").or(field.strip_prefix("src=")));
+    let source = named.or(spec.split_once(':').map(|(source, _)| source))?;
+    let is_read_only = fields().skip(1).any(|field| matches!(field, "ro" | "readonly" | "ro=true" | "readonly=true"));
+    Some(source).filter(|source| source.starts_with(['/', '.']) && !is_read_only)
+}
+
+/// What a connection string says besides its credentials.
+fn without_login(value: &str) -> String {
+    let (scheme, rest) = value.split_at(value.find("://").map_or(0, |at| at + 3));
+    let is_clear = url(value).is_some_and(|url| !url.path().contains('@') && url.fragment().is_none());
+    let rest = if is_clear { rest.split('?').next().unwrap_or(rest) } else { rest };
+    let rest = rest.rsplit('@').next().unwrap_or(rest).split([';', '?']).next().unwrap_or_default();
+    // A password in `key=value` form may be quoted, and so run to the end.
+    let secret = ["password", "pwd="].iter().filter_map(|key| rest.to_ascii_lowercase().find(key)).min();
+    format!("{scheme}{}", rest[..secret.filter(|_| rest.contains('=')).unwrap_or(rest.len())].trim_end())
+}
+
+/// The paths that a command is about: its mounts, or else the arguments that exist or look like paths.
+pub fn paths(command: &Command, words: &Words, targets: &Targets) -> Vec<PathBuf> {
+    let has_mounts = words.program.targets.iter().any(|(name, _)| name == "mount");
     let is_path = |word: &&str| {
         let looks = word.contains(['/', '.']) || !word.is_empty() && Status::of(&command.cwd.join(word)).is_ok();
         looks && !word.contains("://")
     };
-    values(words).filter(is_path).map(|word| command.resolve_through(word)).collect()
+    let named = targets.named.iter().filter(|it| it.name == "mount" || it.name == "path").map(|it| &*it.value);
+    named
+        .chain(values(words).filter(|_| !has_mounts).filter(is_path))
+        .map(|word| command.resolve_through(word))
+        .collect()
 }
 
 impl Targets {
     pub fn of(command: &Command, words: &Words) -> Self {
         let mut targets = Self::default();
         for (name, places) in &words.program.targets {
-            let mut found = places.iter().map(|place| look(place, command, words));
-            for value in found.find(|values| !values.is_empty()).unwrap_or_default() {
-                let shown = targets.note(name, &value);
-                targets.named.push((name.clone(), shown));
+            let mut found =
+                places.iter().map(|place| (place, look(place, command, words))).filter(|it| !it.1.is_empty());
+            if name == "mount" {
+                for (place, specs) in found {
+                    specs.iter().filter_map(|spec| mounted(spec)).for_each(|source| targets.add(name, source, place));
+                }
+            } else if let Some((place, values)) = found.next() {
+                values.iter().for_each(|value| targets.add(name, value, place));
             }
         }
         if words.program.targets.is_empty() {
-            let is_host = |flag: &&super::words::Flag| flag.is_named("host") || flag.is_named("hostname");
+            let is_host = |flag: &&Flag| flag.is_named("host") || flag.is_named("hostname");
             let hosts = words.flags.iter().filter(is_host).filter_map(|flag| flag.value);
             let logins = values(words).filter(|word| word.contains('@') && url(word).is_none()).filter_map(remote);
             for host in hosts.chain(logins).chain(values(words).filter(|word| url(word).is_some())) {
-                targets.note("host", host);
+                targets.note("host", &without_login(host));
             }
         }
         targets
     }
 
-    /// Takes the host and database from a value, and returns it as it may be shown.
-    fn note(&mut self, name: &str, value: &str) -> String {
+    fn add(&mut self, name: &str, value: &str, place: &str) {
+        let is_address = matches!(name, "host" | "database") || value.contains("://");
+        let value = if is_address { without_login(value) } else { value.to_owned() };
+        self.note(name, &value);
+        let origin = place.split_once('#').map(|(file, _)| file).or(place.starts_with('$').then_some(place));
+        self.named.push(Named { name: name.to_owned(), value, origin: origin.map(str::to_owned) });
+    }
+
+    /// Takes the host and the database from a value.
+    fn note(&mut self, name: &str, value: &str) {
         if let Some(url) = url(value) {
-            let host = url.host_str().unwrap_or_default().to_lowercase();
-            let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
-            let shown = format!("{}://{host}{port}{}", url.scheme(), url.path().split(';').next().unwrap_or_default());
             let database = url.path().trim_start_matches('/');
             if !database.is_empty() && !url.scheme().starts_with("http") {
                 self.databases.push(database.to_owned());
             }
-            self.hosts.extend((!host.is_empty()).then(|| Host { name: host, port: url.port_or_known_default() }));
-            return shown;
+            self.hosts.extend(url.host_str().map(|name| Host { name: name.into(), port: url.port_or_known_default() }));
+        } else if name == "host" {
+            let split = value.split_once(':').and_then(|(name, port)| Some((name, Some(port.parse().ok()?))));
+            let (name, port) = split.unwrap_or((value, None));
+            self.hosts.push(Host { name: name.to_owned(), port });
+        } else if name == "database" {
+            self.databases.push(value.to_owned());
         }
-        // What is left of a connection string that is no URL may be a password.
-        let value = value.rsplit('@').next().filter(|_| name == "host" || value.contains("://")).unwrap_or(value);
-        match name {
-            "host" => {
-                let split = value.split_once(':').and_then(|(name, port)| Some((name, Some(port.parse().ok()?))));
-                let (name, port) = split.unwrap_or((value, None));
-                self.hosts.push(Host { name: name.to_lowercase(), port });
-            }
-            "database" => self.databases.push(value.to_owned()),
-            _ => {}
-        }
-        value.to_owned()
     }
 
-    /// One line for each, such as `context prod-eu`.
+    /// One line for each, such as `context prod-eu (from ~/.kube/config)`.
     pub fn lines(&self) -> Vec<String> {
-        let line = |(name, value): &(String, String)| format!("{} {value}", name.replace('_', " "));
-        self.named.iter().map(|target| text::shortened(&text::escape(mask::secrets(&line(target))), 200)).collect()
+        let line = |Named { name, value, origin }: &Named| {
+            let origin = origin.as_ref().map(|origin| format!(" (from {origin})")).unwrap_or_default();
+            text::escape(format!("{} {}{origin}", name.replace('_', " "), text::shortened(&mask::secrets(value), 200)))
+        };
+        self.named.iter().filter(|it| it.name != "path").take(MOST_LINES).map(line).collect()
     }
 }
 
-/// The values in one place: `--flag`, `$VARIABLE`, `@1`, `@remote`, `@url`, `FILE#KEY` or `=text`.
+/// The values in one place: `--flag`, `$VARIABLE`, `@1`, `@last`, `@remote`, `@url`, `FILE#KEY` or `=text`.
 fn look(place: &str, command: &Command, words: &Words) -> Vec<String> {
     let operands = || words.operands.iter().map(|operand| operand.text);
     let found = if let Some(text) = place.strip_prefix('=') {
@@ -115,11 +155,13 @@ fn look(place: &str, command: &Command, words: &Words) -> Vec<String> {
         return operands().filter_map(host).collect();
     } else if place == "@url" {
         return operands().filter(|word| url(word).is_some()).map(str::to_owned).collect();
+    } else if place == "@last" {
+        operands().next_back().map(str::to_owned)
     } else if let Some(position) = place.strip_prefix('@') {
         position.parse::<usize>().ok().and_then(|position| operands().nth(position.checked_sub(1)?)).map(str::to_owned)
     } else {
-        let flag = words.flags.iter().rfind(|flag| flag.is_named(place.trim_start_matches('-')));
-        flag.and_then(|flag| flag.value).map(str::to_owned)
+        let flags = words.flags.iter().filter(|flag| flag.is_named(place.trim_start_matches('-')));
+        return flags.filter_map(|flag| flag.value).map(str::to_owned).collect();
     };
     found.into_iter().filter(|value| !value.is_empty()).collect()
 }

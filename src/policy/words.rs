@@ -23,6 +23,8 @@ pub struct Program {
     pub harmless: Vec<FlagPattern>,
     /// What the program acts on, each with the places to look for it.
     pub targets: Vec<(String, Vec<String>)>,
+    /// The table as it was written.
+    pub written: String,
 }
 
 impl Program {
@@ -149,6 +151,15 @@ impl<'a> Words<'a> {
         }
     }
 
+    /// Whether a word added at the end could be taken for the value of the last one.
+    pub fn may_swallow(&self, length: usize) -> bool {
+        let lacks_value = |flag: &Flag| {
+            let name = flag.names.split('|').next().unwrap_or_default();
+            flag.value.is_none() && self.program.option(name).is_none_or(|(_, takes_value)| takes_value)
+        };
+        self.flags.iter().any(|flag| flag.typed.end == length && lacks_value(flag))
+    }
+
     pub fn has(&self, wanted: &FlagPattern, bias: Bias) -> bool {
         let named = || self.flags.iter().filter(|flag| flag.is_named(&wanted.name));
         let fits = |flag: &Flag| match (&wanted.value, flag.value) {
@@ -206,6 +217,11 @@ impl FlagPattern {
         let may_be_cluster = text.len() == name.len() + 1 && value.is_none() && name.len() <= 3;
         Ok(Self { name: name.to_owned(), value: value.map(Pattern::new).transpose()?, may_be_cluster })
     }
+
+    pub fn covers(&self, other: &Self) -> bool {
+        let covers = |value: &Pattern| other.value.as_ref().is_some_and(|other| value.covers(other));
+        self.name == other.name && self.value.as_ref().is_none_or(covers)
+    }
 }
 
 #[derive(Debug)]
@@ -235,6 +251,19 @@ impl Sequence {
             _ => word.split('|').map(Pattern::new).collect::<Result<_, _>>().map(Step::OneOf),
         };
         Ok(Self { steps: words.into_iter().map(step).collect::<Result<_, _>>()?, is_whole })
+    }
+
+    /// Whether it surely fits all that the other does.
+    pub fn covers(&self, other: &Self) -> bool {
+        let covers = |steps: (&Step, &Step)| match steps {
+            (Step::OneOf(ours), Step::OneOf(theirs)) => {
+                theirs.iter().all(|theirs| ours.iter().any(|ours| ours.covers(theirs)))
+            }
+            (ours, theirs) => matches!((ours, theirs), (Step::Any, Step::Any)),
+        };
+        let (ours, theirs) = (self.steps.len(), other.steps.len());
+        let is_long_enough = if self.is_whole { other.is_whole && ours == theirs } else { ours <= theirs };
+        is_long_enough && self.steps.iter().zip(&other.steps).all(covers)
     }
 
     /// Bit n of a state says that the first n steps can have been taken.

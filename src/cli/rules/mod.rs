@@ -1,4 +1,9 @@
+use std::path::PathBuf;
+
 use anyhow::Result;
+
+use crate::policy::Sources;
+use crate::sys::dirs::Dirs;
 
 mod lessons;
 mod list;
@@ -24,5 +29,18 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<u8> {
         self.command.run()
+    }
+}
+
+#[derive(clap::Args)]
+struct File {
+    /// Use this file in place of the project's
+    #[arg(long, value_name = "FILE")]
+    rules: Option<PathBuf>,
+}
+
+impl File {
+    fn sources(&self) -> Result<Sources> {
+        Ok(Sources::find(&Dirs::from_env()?, &std::env::current_dir()?, self.rules.as_deref()))
     }
 }

@@ -1,11 +1,48 @@
-use anyhow::{Result, bail};
+use std::io::{IsTerminal, Write, stdin, stdout};
 
-/// Not built yet
+use anyhow::{Result, ensure};
+
+use crate::model::{UsageError, text};
+use crate::policy::Trusting;
+use crate::session::registry;
+use crate::sys::process::Pid;
+
+/// Show what the project's rules loosen, and let that apply
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Do not ask
+    #[arg(long, short)]
+    yes: bool,
+    #[command(flatten)]
+    file: super::File,
+}
 
 impl Args {
     pub fn run(self) -> Result<u8> {
-        bail!("not built yet")
+        let sources = self.file.sources()?;
+        registry::require_person(&sources.dirs, Pid::this(), "trust rules")?;
+        let trusting = Trusting::read(&sources)?;
+        let (path, mut out) = (text::escape(trusting.path()), stdout());
+        ensure!(!trusting.is_missing(), UsageError(format!("there is no {path}; `askfirst init` writes one")));
+        if trusting.is_trusted() {
+            writeln!(out, "{path} is trusted already.")?;
+            return Ok(0);
+        }
+        let loosenings = trusting.loosenings();
+        writeln!(out, "{path}{}", if loosenings.is_empty() { " loosens nothing new." } else { ":" })?;
+        loosenings.iter().try_for_each(|line| writeln!(out, "  {line}"))?;
+        if !self.yes && !confirm("Trust it?")? {
+            return Ok(1);
+        }
+        trusting.finish()?;
+        writeln!(out, "Trusted, until the file changes.")?;
+        Ok(0)
     }
+}
+
+fn confirm(question: &str) -> Result<bool> {
+    ensure!(stdin().is_terminal(), UsageError("nothing was changed: there is no terminal to ask on; add --yes".into()));
+    write!(stdout(), "{question} [y/N] ").and_then(|()| stdout().flush())?;
+    let answer = stdin().lines().next().transpose()?.unwrap_or_default();
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }

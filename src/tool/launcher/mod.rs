@@ -12,9 +12,11 @@ use rustc_hash::FxHashSet;
 use super::args::{Arg, Syntax};
 use crate::model::Command;
 use crate::sys::status::Status;
-use table::{LAUNCHERS, Launcher, Names, PROGRAM_OF};
+use table::{LAUNCHERS, Launcher, Names, PROGRAM_OF, RUNNERS};
 
-const LARGEST_SETTINGS_FILE: u64 = 1 << 20;
+const LARGEST_SETTINGS_FILE: u64 = 8 << 20;
+/// The folder of a command in a container: nothing of this machine lies below it.
+const ELSEWHERE: &str = "/dev/null";
 
 pub struct Launched {
     pub command: Command,
@@ -124,7 +126,7 @@ impl Launcher {
         let mut names = self.names;
         if names == Names::Guest {
             // Neither this machine's variables nor its settings files say what the guest acts on.
-            (inner.env, inner.cwd) = (Vec::new(), "/dev/null".into());
+            (inner.env, inner.cwd) = (Vec::new(), ELSEWHERE.into());
         }
         let mut env_files = Vec::new();
         for option in options {
@@ -171,12 +173,16 @@ impl Launcher {
         }
         .to_owned();
         // `yarn unlink`, a script called `git` and a container's `rm` are not what the tools know.
-        let is_foreign = matches!(names, Names::Dependency | Names::Script | Names::Guest);
-        if inner.program.is_empty() || word == "-" || is_foreign && super::find(&inner.program).is_some() {
+        let is_guest = inner.cwd.starts_with(ELSEWHERE) || outer.cwd.starts_with(ELSEWHERE);
+        let is_foreign = is_guest || matches!(names, Names::Dependency | Names::Script);
+        // The hook door would follow these as if they ran on this machine.
+        let runs_others = is_guest && RUNNERS.split(' ').any(|runner| runner == inner.program);
+        if inner.program.is_empty() || word == "-" || runs_others || is_foreign && super::find(&inner.program).is_some()
+        {
             return None;
         }
         inner.path = match names {
-            Names::Guest => None,
+            _ if is_guest => None,
             _ if is_path || names == Names::Script => Some(inner.resolve(&first)),
             Names::Package | Names::Dependency => {
                 let installed = |folder: &Path| folder.join("node_modules/.bin").join(&inner.program);

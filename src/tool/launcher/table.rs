@@ -152,6 +152,8 @@ pub static LAUNCHERS: &[Launcher] = &[
     Launcher { skip: 1, ..loads(Names::Guest, "docker-compose podman-compose", "exec|run", CONTAINER) },
 ];
 
+pub const RUNNERS: &str = "sh bash dash ash zsh ksh fish xargs make sudo su";
+
 /// Packages, modules and scripts whose program has another name.
 pub static PROGRAM_OF: &[(&str, &str)] = &[
     ("@railway/cli", "railway"),
