@@ -11,6 +11,7 @@ use super::layers::Loaded;
 use super::matching::{Candidate, Typed, View, names_program};
 use super::pattern::Bias;
 use super::rule::{Document, Rule};
+use super::template::expand;
 use super::words::{Program, Words};
 use super::{Case, Policy};
 use crate::model::{Class, Command, Decision, Door, Effect, Layer, Need, RuleRef, Standing, Target, Verdict};
@@ -41,7 +42,7 @@ fn described<'a>(document: &'a Document, program: &str) -> Option<&'a Program> {
 fn built_in<'a>(pack: &'a Document, view: &View, door: Door) -> Option<&'a Rule> {
     let matches =
         |rule: &&Rule| Candidate::new(rule, Some(view), door).is_some_and(|it| it.matches_arguments(view, None));
-    pack.rules.iter().filter(|_| !view.is_harmless()).find(matches)
+    pack.rules.iter().find(matches).filter(|_| !view.is_harmless())
 }
 
 fn path_of(effect: &Effect) -> Option<&Path> {
@@ -77,7 +78,9 @@ impl Policy {
         let shortlist = |file: &'a Loaded| {
             let (rules, index) = (&file.document.rules, &file.index);
             let own_view = view.and_then(|view| Some(View::new(view.typed, described(&file.document, program?)?)));
-            let of_program = program.into_iter().flat_map(|program| index.for_program(rules, program));
+            let is_harmless = own_view.as_ref().is_some_and(View::is_harmless);
+            let of_program =
+                program.filter(|_| !is_harmless).into_iter().flat_map(|program| index.for_program(rules, program));
             let of_paths = asking.iter().flat_map(|_| index.for_any_path());
             let positions = of_program.chain(index.for_effects(only_files)).chain(of_paths);
             let candidates =
@@ -247,32 +250,4 @@ fn reference(subject: Subject, hit: Option<Hit>) -> Option<RuleRef> {
     let reason =
         if rule.reason.is_empty() { format!("a rule matches {}", rule.describe()) } else { rule.reason.clone() };
     Some(RuleRef { id: rule.id.clone(), layer: file.layer, class, reason })
-}
-
-/// Fills in `{program}`, `{args}`, `{operands}` (those after the first) and `{--flag}`.
-fn expand(template: &[String], view: Option<&View>) -> Vec<OsString> {
-    let word = |word: &String| -> Vec<OsString> {
-        let name = word.strip_prefix('{').and_then(|word| word.strip_suffix('}'));
-        let name = name.filter(|name| matches!(*name, "program" | "args" | "operands") || name.starts_with('-'));
-        let Some(name) = name else { return vec![word.into()] };
-        let Some(view) = view else { return Vec::new() };
-        let Typed { command, args, normal } = view.typed;
-        match name {
-            "program" => vec![command.path.clone().map_or_else(|| command.program.clone().into(), Into::into)],
-            "args" => command.args.clone(),
-            "operands" => {
-                let operands = view.words().operands.iter().skip(1);
-                operands.filter(|it| it.is_sure && !it.text.starts_with('-')).map(|it| it.text.into()).collect()
-            }
-            _ => {
-                let flags = view.words().flags.iter().filter(|flag| flag.is_named(name.trim_start_matches('-')));
-                flags
-                    .filter_map(|flag| normal.unwrap_or(args).get(flag.typed.clone()))
-                    .flatten()
-                    .map(Into::into)
-                    .collect()
-            }
-        }
-    };
-    template.iter().flat_map(word).collect()
 }

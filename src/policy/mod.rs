@@ -14,6 +14,9 @@ mod pattern;
 pub mod review;
 mod rule;
 mod targets;
+mod template;
+#[cfg(test)]
+mod tests;
 mod trust;
 mod words;
 

@@ -171,7 +171,13 @@ impl PathPattern {
         };
         folders.extend((followed != folders[0]).then_some(followed));
         let rest = || (!wild.is_empty()).then(|| Pattern::build(&wild.join("/"), true)).transpose();
-        folders.into_iter().map(|folder| Ok(Self { folder, rest: rest()? })).collect()
+        let mut patterns: Vec<_> =
+            folders.into_iter().map(|folder| Ok(Self { folder, rest: rest()? })).collect::<Result<_, String>>()?;
+        if floats && !name.contains(SPECIAL) && bias == Bias::Wide {
+            // At the project's top, the name may be a link.
+            patterns.extend(Self::new(&format!("./{name}"), place, bias)?.into_iter().skip(1));
+        }
+        Ok(patterns)
     }
 
     pub fn matches(&self, path: &Path, bias: Bias) -> bool {

@@ -148,7 +148,10 @@ fn look(place: &str, command: &Command, words: &Words) -> Vec<String> {
     } else if let Some((file, key)) = place.split_once('#') {
         files(file, command, words).iter().find_map(|file| setting(file, key))
     } else if let Some(name) = place.strip_prefix('$') {
-        command.var(name).map(|value| value.to_string_lossy().into_owned())
+        // Programs that take tasks take variables among them too.
+        let assigned = operands().rev().find_map(|word| word.strip_prefix(name)?.strip_prefix('='));
+        let assigned = assigned.filter(|_| words.program.tasks).map(str::to_owned);
+        assigned.or_else(|| Some(command.var(name)?.to_string_lossy().into_owned()))
     } else if place == "@remote" {
         let host =
             |word: &str| if url(word).is_some() { Some(word.to_owned()) } else { remote(word).map(str::to_owned) };

@@ -49,6 +49,8 @@ pub struct Flag<'a> {
     pub value: Option<&'a str>,
     /// The words that it was typed in.
     pub typed: std::ops::Range<usize>,
+    /// False for a letter of a cluster.
+    pub stands_alone: bool,
     is_sure: bool,
     /// `value` is just the next word.
     value_in_doubt: bool,
@@ -96,7 +98,10 @@ impl<'a> Words<'a> {
                 let next = words.get(at + 1).map(String::as_str).filter(|_| !is_normal);
                 read.push_option(word, next, at, is_normal);
                 let added = &mut read.flags[first..];
-                added.iter_mut().for_each(|flag| flag.is_sure &= !may_have_ended);
+                let stands_alone = added.len() == 1;
+                for flag in added.iter_mut() {
+                    (flag.is_sure, flag.stands_alone) = (flag.is_sure && !may_have_ended, stands_alone);
+                }
                 in_doubt = added.iter().any(|flag| flag.value_in_doubt);
                 at = added.last().map_or(at + 1, |flag| flag.typed.end);
             }
@@ -106,7 +111,14 @@ impl<'a> Words<'a> {
 
     fn push_option(&mut self, word: &'a str, next: Option<&'a str>, at: usize, is_normal: bool) {
         let program = self.program;
-        let flag = |names, value| Flag { names, value, typed: at..at + 1, is_sure: true, value_in_doubt: false };
+        let flag = |names, value| Flag {
+            names,
+            value,
+            typed: at..at + 1,
+            stands_alone: true,
+            is_sure: true,
+            value_in_doubt: false,
+        };
         let valued = |names, attached: Option<&'a str>| match attached {
             None if next.is_some() => Flag { typed: at..at + 2, ..flag(names, next) },
             _ => flag(names, attached),

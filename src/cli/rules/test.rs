@@ -38,7 +38,7 @@ impl Args {
                 ..Command::default()
             })])
         };
-        let review = Review::new(&sources, &judge.workspace, &parse, jiff::Zoned::now().date())?;
+        let review = Review::new(&sources, &judge.workspace, &parse, jiff::ZonedDateTime::now().date())?;
         let report = if self.built_in { review.built_in() } else { review.written(self.stamp)? };
         report.problems.iter().chain([&report.summary()]).try_for_each(|line| writeln!(stdout(), "{line}"))?;
         Ok(u8::from(!report.problems.is_empty()))

@@ -1,0 +1,138 @@
+use std::collections::BTreeSet;
+
+use super::Home;
+use crate::model::Decision::{Allow, Ask};
+use crate::policy::matching::names_program;
+use crate::policy::pattern::Bias;
+
+#[test]
+fn every_program_is_indexed_documented_and_has_a_whole_rule() {
+    let policy = Home::new().policy();
+    let (mut ids, mut classes, mut programs) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
+    for pack in policy.packs.all() {
+        let names: Vec<_> = pack.programs.iter().flat_map(|program| &program.names).map(|name| &*name.text).collect();
+        for name in &names {
+            assert!(programs.insert(*name), "{name} is described twice");
+            assert_eq!(policy.packs.of(name).map(|found| &found.path), Some(&pack.path), "{name}");
+            assert!(pack.rules.iter().any(|rule| names_program(&rule.when.program, name, Bias::Wide)), "{name}");
+            assert!(include_str!("../../../docs/packs.md").contains(&format!("`{name}`")), "{name}");
+        }
+        for rule in &pack.rules {
+            assert!(ids.insert(&rule.id) && rule.action == Ask, "{}", rule.id);
+            assert!(
+                !rule.reason.is_empty() && rule.last_verified.is_some() && !rule.matching.is_empty(),
+                "{}",
+                rule.id
+            );
+            assert!(rule.when.program.iter().all(|name| names.contains(&&*name.text)), "{}", rule.id);
+            classes.insert(rule.class.unwrap());
+        }
+    }
+    assert!(programs.len() >= 120 && classes.len() == 5);
+    assert_eq!(policy.packs.all().count(), std::fs::read_dir("rules").unwrap().count());
+}
+
+#[test]
+fn launchers_hide_nothing() {
+    let home = Home::new();
+    let launchers = [
+        "env -i -u A B=1 -- ",
+        "env -S 'A=1 nice' -n 5 ",
+        "timeout -k 1 --signal KILL 5s nohup setsid -f ",
+        "nice -10 stdbuf -oL -e 0 ionice -c3 time -f %e ",
+        "flock -w 3 job.lock chrt -b 0 taskset -c 0 ",
+        "/lib64/ld-linux-x86-64.so.2 --library-path lib /usr/bin/",
+        "busybox env ",
+        "npx --yes -p prisma@5 ",
+        "npm --prefix web exec -- ",
+        "pnpm --filter web exec ",
+        "pnpm dlx ",
+        "yarn workspace web ",
+        "bunx --bun ",
+        "uv run --with x --python 3.13 ",
+        "uvx --from x ",
+        "pipx run --spec x ",
+        "poetry -C api run ",
+        "pipenv run ",
+        "bundle exec ",
+        "python3.13 -Bum ",
+        "node --require x node_modules/.bin/",
+        "dotenv -e .env.prod -- ",
+        "askfirst run --wait 0s -- ",
+        "docker compose -f dev.yml exec -T -e A=1 web npx ",
+    ];
+    for launcher in launchers {
+        let rule = home.verdict(&format!("{launcher}prisma migrate reset -f")).rule;
+        assert_eq!(rule.map(|rule| rule.id).as_deref(), Some("prisma.reset"), "{launcher}");
+        home.decides(Allow, &[&format!("{launcher}prisma generate")]);
+    }
+    home.decides(Allow, &["python -c 'print(1)' dropdb", "ionice -p 1 dropdb", "npm install prisma migrate reset"]);
+}
+
+#[test]
+fn a_containers_programs_are_not_mistaken_for_this_machines() {
+    for line in
+        ["docker exec web rm -r /data", "docker exec web env rm -r /data", "docker exec web sh -c 'rm -r /data'"]
+    {
+        assert!(Home::new().layers(line).all(|layer| !["rm", "sh"].contains(&&*layer.program)), "{line}");
+    }
+}
+
+#[test]
+fn the_real_target_is_named_without_credentials() {
+    let home = Home::new();
+    home.write("../.kube/config", "contexts:\n- name: dev\ncurrent-context: \"arn:aws:eks:prod\"\r\n");
+    home.write(
+        ".env",
+        "DATABASE_URL=postgres://old/a\nexport DATABASE_URL='postgres://app:s3cret@db.invalid:6432/shop?a=b'\n",
+    );
+    home.write(".env.eu", "DATABASE_URL=postgres://eu.invalid/shop\n");
+    for (line, expected) in [
+        ("kubectl delete ns a", "context arn:aws:eks:prod (from ~/.kube/config)"),
+        ("KUBECONFIG=none:../.kube/config helm del a", "context arn:aws:eks:prod (from $KUBECONFIG)"),
+        ("AWS_PROFILE=live aws s3 rb s3://a", "profile live (from $AWS_PROFILE)"),
+        ("prisma migrate reset", "database postgres://db.invalid:6432/shop (from .env)"),
+        ("dotenv -e .env.eu -- prisma migrate reset", "database postgres://eu.invalid/shop (from $DATABASE_URL)"),
+        ("rails db:drop RAILS_ENV=production", "environment production (from $RAILS_ENV)"),
+    ] {
+        assert_eq!(home.verdict(line).context[0], expected);
+    }
+    for url in [
+        "postgres://app:1/s3cret@db.invalid/shop",
+        "postgres://app:s3cret#?@db.invalid/shop",
+        "postgres://db.invalid/shop?password=a@s3cret",
+        "sqlserver://db.invalid:1433;password=s3cret",
+        "app:s3cret@tcp(db.invalid)/shop",
+        "host=db.invalid password=\"a s3cret\"",
+    ] {
+        let context = home.verdict(&format!("DATABASE_URL='{url}' dbmate drop")).context.concat();
+        assert!(context.contains("db.invalid") && !context.contains("s3cret"), "{context}");
+    }
+}
+
+#[test]
+fn a_preview_is_offered_only_if_it_is_surely_harmless() {
+    let home = Home::new();
+    let preview = |line| {
+        let previews = home.verdict(line).preview;
+        previews.concat().iter().map(|word| word.to_str().unwrap()).collect::<Vec<_>>().join(" ")
+    };
+    assert_eq!(preview("kubectl delete pods --all"), "kubectl delete pods --all --dry-run=client");
+    assert_eq!(
+        preview("tofu -chdir=infra destroy -auto-approve -var a=1"),
+        "tofu -chdir=infra plan -destroy -lock=false -input=false -no-color -var a=1"
+    );
+    for line in [
+        "kubectl delete pod web --",
+        "kubectl delete pod web --dry-run=none",
+        "kubectl delete pod web --cache-dir",
+        "kubectl delete pod web --new-flag",
+        "kubectl delete --raw /api/v1/namespaces/shop",
+    ] {
+        assert_eq!(preview(line), "", "{line}");
+    }
+    let policy = home.policy();
+    for rule in policy.packs.all().flat_map(|pack| &pack.rules).filter(|rule| !rule.preview.is_empty()) {
+        assert_ne!(preview(&rule.matching[0]), "", "{}", rule.id);
+    }
+}
