@@ -110,14 +110,11 @@ pub struct Expression {
 
 impl Expression {
     pub fn new(text: &str) -> Result<Self, String> {
-        match Regex::new(text) {
-            Ok(_) => Ok(Self { text: text.to_owned(), compiled: OnceLock::new() }),
-            Err(error) => {
-                let cause = error.to_string();
-                let cause = cause.lines().last().unwrap_or_default().trim_start_matches("error: ");
-                Err(format!("this is not a regex: {cause}"))
-            }
-        }
+        let Err(error) = regex_syntax::parse(text) else {
+            return Ok(Self { text: text.to_owned(), compiled: OnceLock::new() });
+        };
+        let cause = error.to_string();
+        Err(format!("this is not a regex: {}", cause.lines().last().unwrap_or_default().trim_start_matches("error: ")))
     }
 
     pub fn matches(&self, subject: &str, bias: Bias) -> bool {
