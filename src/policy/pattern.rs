@@ -72,7 +72,7 @@ impl Pattern {
         let is_one_star = !is_path && &text[head..=last] == "*";
         let glob = (!is_one_star).then(|| glob(text, is_path)).transpose()?;
         // `**/` may stand for nothing, its slash included.
-        let tail = text[last + 1..].trim_start_matches('/').len();
+        let tail = if is_one_star { &text[last + 1..] } else { text[last + 1..].trim_start_matches('/') }.len();
         Ok(Self { text: text.to_owned(), wild: Some(Box::new(Wild { head, tail, glob, compiled: OnceLock::new() })) })
     }
 
@@ -138,6 +138,8 @@ pub struct Place {
 pub struct PathPattern {
     pub folder: PathBuf,
     rest: Option<Pattern>,
+    /// Home and project are not temp folders, even where they lie in one.
+    spared: Vec<PathBuf>,
 }
 
 impl PathPattern {
@@ -167,9 +169,13 @@ impl PathPattern {
             Bias::Narrow => resolve(&folders[0]),
         };
         folders.extend((followed != folders[0]).then_some(followed));
+        let in_temp = |folder: &&PathBuf| text.starts_with("$TMPDIR") && within(folder, &place.temp);
+        let spared: Vec<_> = [&place.home, &place.root].into_iter().filter(in_temp).cloned().collect();
         let rest = || (!wild.is_empty()).then(|| Pattern::build(&wild.join("/"), true)).transpose();
-        let mut patterns: Vec<_> =
-            folders.into_iter().map(|folder| Ok(Self { folder, rest: rest()? })).collect::<Result<_, String>>()?;
+        let mut patterns: Vec<_> = folders
+            .into_iter()
+            .map(|folder| Ok(Self { folder, rest: rest()?, spared: spared.clone() }))
+            .collect::<Result<_, String>>()?;
         if floats && !name.contains(SPECIAL) && bias == Bias::Wide {
             // At the project's top, the name may be a link.
             patterns.extend(Self::new(&format!("./{name}"), place, bias)?.into_iter().skip(1));
@@ -179,6 +185,9 @@ impl PathPattern {
 
     pub fn matches(&self, path: &Path, bias: Bias) -> bool {
         let Some(inside) = below(path, &self.folder) else { return false };
+        if self.spared.iter().any(|spared| within(path, spared) || within(spared, path)) {
+            return false;
+        }
         self.rest.as_ref().is_none_or(|rest| {
             let mut ends = memchr::memchr_iter(b'/', inside).chain([inside.len()]);
             !inside.is_empty() && ends.any(|end| rest.matches(&inside[..end], bias))

@@ -36,7 +36,7 @@ fn every_program_is_indexed_documented_and_has_a_whole_rule() {
 fn launchers_hide_nothing() {
     let home = Home::new();
     let launchers = [
-        "env -i -u A B=1 -- ",
+        "env -i -u A -- B=1 ",
         "env -S 'A=1 nice' -n 5 ",
         "timeout -k 1 --signal KILL 5s nohup setsid -f ",
         "nice -10 stdbuf -oL -e 0 ionice -c3 time -f %e ",
