@@ -1,21 +1,41 @@
-//! The hook door.
+//! The hook door. The hook's process only carries the agent's payload to the supervisor and the reply back.
 
-use std::io;
-use std::os::unix::net::UnixStream;
-use std::sync::Arc;
+pub mod agents;
+mod anchor;
+mod call;
+pub mod doctor;
+pub mod install;
+mod patch;
+mod payload;
+pub mod supervisor;
 
-use super::wire::Frame;
-use crate::session::Gate;
-use crate::sys::process::Pid;
+use std::time::Duration;
+
+pub use agents::Agent;
+pub use call::call;
+pub use supervisor::answer;
 
 pub const TAG: &[u8] = b"hook 1";
 
-/// The supervisor's side of a call.
-pub fn answer(_call: Frame, _pid: Pid, _stream: &UnixStream, _gate: &Arc<Gate>) -> io::Result<()> {
-    Ok(())
-}
+/// The first field of a reply. The second is the reason or the brief.
+const PASS: &[u8] = b"pass";
+const REFUSE: &[u8] = b"refuse";
+const BRIEF: &[u8] = b"brief";
+const FAIL: &[u8] = b"fail";
 
 /// Answers `askfirst hook AGENT` before the argument parser is built. None for any other command.
 pub fn main() -> Option<u8> {
-    None
+    let mut args = std::env::args_os().skip(1);
+    args.next().filter(|subcommand| subcommand == "hook")?;
+    let agent = clap::ValueEnum::from_str(args.next()?.to_str()?, false).ok()?;
+    let wait = match (args.next(), args.next(), args.next()) {
+        (None, ..) => None,
+        (Some(option), Some(wait), None) if option == "--wait" => Some(parse_wait(wait.to_str()?).ok()?),
+        _ => return None,
+    };
+    Some(call(agent, wait))
+}
+
+pub fn parse_wait(text: &str) -> anyhow::Result<Duration> {
+    Ok(text.parse::<jiff::SignedDuration>()?.try_into()?)
 }

@@ -14,7 +14,6 @@ use crate::sys::{path, turn};
 
 /// Longer streams count as unknown.
 const LONGEST_STREAM: usize = 8 << 20;
-const MOST_FOUND: usize = 200_000;
 
 #[derive(Default)]
 pub struct Disk {
@@ -151,7 +150,7 @@ impl Walk<'_> {
                 Chunk::Found(find) => {
                     turn::step_aside();
                     self.spend(1000);
-                    crate::tool::files::find_output(find, MOST_FOUND)
+                    crate::tool::files::find_output(find, &self.judge.helpers)
                 }
             };
             all.extend(bytes.unwrap_or_else(unknown));

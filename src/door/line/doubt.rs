@@ -21,7 +21,7 @@ impl Walk<'_> {
         let furthest = if kind.class == Class::Overwrite { Origin::Typed } else { Origin::Script };
         if self.origin <= furthest {
             let unknown = Unknown { kind, subject: self.source.clone(), why: format!("{}: {why}", self.source) };
-            self.add(unknown.why.clone(), Action::Unknown(unknown), false);
+            self.add(super::hashed(&unknown.why), Action::Unknown(unknown), false);
         }
     }
 

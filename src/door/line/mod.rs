@@ -21,7 +21,9 @@ mod value;
 
 use std::collections::HashSet;
 use std::ffi::OsString;
+use std::hash::{BuildHasher, Hash, RandomState};
 use std::path::Path;
+use std::sync::LazyLock;
 
 pub use syntax::{Error, LONGEST};
 
@@ -55,7 +57,7 @@ struct Walk<'a> {
     judge: &'a Judge,
     steps: Vec<Step>,
     /// Loops and branches come to the same action many times.
-    seen: HashSet<String>,
+    seen: HashSet<u64>,
     disk: disk::Disk,
     /// The git subcommands that have come so far.
     git_history: HashSet<String>,
@@ -95,6 +97,12 @@ pub fn steps(judge: &Judge, line: &[u8], cwd: &Path, env: &[(OsString, OsString)
         walk.doubt(&crate::tool::UNKNOWN, "it does too much to be followed to its end");
     }
     walk.refusal.map_or(Ok(walk.steps), Err)
+}
+
+/// Keyed at random, so that no line can be written to make two actions look alike.
+fn hashed(value: impl Hash) -> u64 {
+    static KEYS: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+    KEYS.hash_one(value)
 }
 
 pub fn without_bom(text: &[u8]) -> &[u8] {
@@ -146,7 +154,7 @@ impl Walk<'_> {
     }
 
     /// `key` tells the action from all others.
-    fn add(&mut self, key: String, action: Action, is_exact: bool) {
+    fn add(&mut self, key: u64, action: Action, is_exact: bool) {
         if self.seen.insert(key) {
             self.spend(10);
             self.steps.push(Step { action, is_exact });

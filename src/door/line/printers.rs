@@ -100,7 +100,7 @@ impl Walk<'_> {
 /// The day is known. The time must not be, or the same line would differ when it is tried again.
 fn date(format: &[u8], is_today: bool) -> Value {
     let by_day = format.windows(2).all(|pair| pair[0] != b'%' || b"YymdFbBaAj".contains(&pair[1]));
-    match jiff::fmt::strtime::format(&format[1..], &jiff::Zoned::now()) {
+    match jiff::fmt::strtime::format(&format[1..], &jiff::ZonedDateTime::now()) {
         Ok(day) if by_day && is_today && is_exact(format) => day.into(),
         _ if by_day => UNKNOWN.into(),
         _ => FRESH.into(),

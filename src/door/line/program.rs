@@ -5,7 +5,7 @@ use std::io::Write as _;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::Walk;
+use super::{Walk, hashed};
 use super::shell::Shell;
 use super::value::{self, Chunk, Stream, UNKNOWN, Value, holds, is_exact, is_unknown, stream};
 use crate::model::{Action, Change, Command, Content, Input, Spool, Write};
@@ -76,10 +76,9 @@ impl Walk<'_> {
             if has_tool {
                 self.weigh(&Command { input: command.input.clone(), ..judged.clone() });
             }
-            let words = command.args.iter().map(OsString::as_os_str).chain([command.cwd.as_os_str()]);
-            is_certain &= is_exact(&input) && words.map(value::bytes).all(is_exact);
-            let variables = crate::model::text::digest(format!("{:?}", shell.assigned.iter().filter(|(_, it)| it.exported).map(|(name, it)| (name, &it.values)).collect::<Vec<_>>()));
-            let key = format!("{:?}", (&command.program, &command.args, &command.cwd, variables, crate::model::text::digest(input)));
+            is_certain &= is_exact(&input) && is_exact(value::bytes(&command.cwd));
+            is_certain &= command.args.iter().all(|arg| is_exact(value::bytes(arg)));
+            let key = hashed((&command.program, &command.args, &command.cwd, &command.env, input));
             self.add(key, Action::Command(command), is_certain);
         }
         self.note(inner, shell);
@@ -173,9 +172,7 @@ impl Walk<'_> {
     }
 
     fn change(&mut self, change: Change, is_exact: bool) {
-        let key = format!("{:?}", (std::mem::discriminant(&change), change.paths().collect::<Vec<_>>()));
-        let is_append = matches!(change, Change::Write { how: Write::Append, .. });
-        self.add(format!("{key}{is_append}"), Action::Change(change), is_exact);
+        self.add(hashed(&change), Action::Change(change), is_exact);
     }
 }
 

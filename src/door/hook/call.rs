@@ -1,0 +1,127 @@
+//! The hook's own process.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+
+use super::payload::Payload;
+use super::{Agent, BRIEF, PASS, REFUSE, TAG, anchor};
+use crate::door::wire;
+use crate::session::registry::{self, DOOR_SOCKET, SESSION_VARIABLE};
+use crate::sys::dirs::Dirs;
+use crate::sys::process::Process;
+use crate::sys::{detach, socket};
+
+/// Every agent can be given a timeout of 600 s, and `init` gives it.
+const LONGEST_WAIT: Duration = Duration::from_secs(540);
+/// What the supervisor gets beyond the wait, to look again and save after a late yes.
+const GRACE: Duration = Duration::from_secs(10);
+const LONGEST_PAYLOAD: usize = 15 << 20;
+
+/// Answers the agent on stdout, and returns the exit status. Whatever goes wrong is a refusal.
+pub fn call(agent: Agent, wait: Option<Duration>) -> u8 {
+    let wait = wait.unwrap_or(agent.hook_wait()).min(LONGEST_WAIT);
+    let deadline = Instant::now() + wait.max(agent.hook_wait()) + GRACE;
+    let (kind, text) = ask(agent, wait, deadline).unwrap_or_else(|error| (Vec::new(), format!("{error:#}")));
+    let (reply, complaint) = match &kind[..] {
+        PASS => (agent.pass(), None),
+        BRIEF => (Some(agent.briefing(&text)), None),
+        REFUSE => (Some(agent.refusal(&text)), agent.refuses_by_status().then_some(text)),
+        _ => {
+            let why = format!("askfirst: refused, since this call could not be judged: {text}");
+            (Some(agent.refusal(&why)), Some(why))
+        }
+    };
+    let is_heard = reply.is_none_or(|reply| io::stdout().write_all(format!("{reply}\n").as_bytes()).is_ok());
+    if is_heard && complaint.is_none() {
+        return 0;
+    }
+    let _ = writeln!(io::stderr(), "{}", complaint.as_deref().unwrap_or("askfirst: refused").trim_end());
+    2
+}
+
+fn ask(agent: Agent, wait: Duration, deadline: Instant) -> Result<(Vec<u8>, String)> {
+    let payload = read_all(io::stdin().as_fd(), deadline).context("cannot read the hook's input")?;
+    let stream = connect(agent, &payload, deadline)?;
+    let (wait, cwd) = (wait.as_millis().to_string(), std::env::current_dir().unwrap_or_default());
+    let env: Vec<_> = std::env::vars_os().collect();
+    let fields = [TAG, agent.name().as_bytes(), wait.as_bytes(), cwd.as_os_str().as_bytes(), &payload];
+    stream.set_write_timeout(Some(GRACE))?;
+    wire::send(&stream, fields.into_iter().chain(env.iter().flat_map(|(name, it)| [name.as_bytes(), it.as_bytes()])), &[])?;
+    wait_for(stream.as_fd(), deadline).context("the supervisor has not replied")?;
+    match &wire::receive(&stream).context("the supervisor has gone")?.fields[..] {
+        [kind, text] => Ok((kind.clone(), String::from_utf8_lossy(text).into_owned())),
+        _ => bail!("the supervisor is of another release; restart the agent"),
+    }
+}
+
+fn wait_for(descriptor: BorrowedFd, deadline: Instant) -> Result<()> {
+    let left = PollTimeout::try_from(deadline.saturating_duration_since(Instant::now()))?;
+    ensure!(poll(&mut [PollFd::new(descriptor, PollFlags::POLLIN)], left)? > 0, "the time is up");
+    Ok(())
+}
+
+fn read_all(descriptor: BorrowedFd, deadline: Instant) -> Result<Vec<u8>> {
+    let (mut all, mut buffer) = (Vec::new(), [0; 8192]);
+    loop {
+        wait_for(descriptor, deadline)?;
+        match nix::unistd::read(descriptor, &mut buffer)? {
+            0 => return Ok(all),
+            length => all.extend(&buffer[..length]),
+        }
+        ensure!(all.len() <= LONGEST_PAYLOAD, "it is longer than 15 MiB");
+    }
+}
+
+/// The door of the nearest session above this process, which is started if there is none.
+fn connect(agent: Agent, payload: &[u8], deadline: Instant) -> Result<UnixStream> {
+    let door = |folder: &Path| socket::connect(&folder.join(DOOR_SOCKET));
+    if let Some(stream) = std::env::var_os(SESSION_VARIABLE).and_then(|folder| door(folder.as_ref()).ok()) {
+        return Ok(stream);
+    }
+    let dirs = Dirs::from_env()?;
+    let mut next = nix::unistd::getppid();
+    while let Ok(process) = Process::of(next) {
+        if let Ok(stream) = door(&registry::link_of(&dirs, &process)) {
+            return Ok(stream);
+        }
+        next = process.parent;
+    }
+    let anchor = anchor::find()?;
+    let link = registry::link_of(&dirs, &anchor);
+    // Parallel hooks take turns, so that only the first starts a supervisor.
+    let turn = File::open(dirs.state_folder("sessions")?)?;
+    while turn.try_lock().is_err() {
+        ensure!(Instant::now() < deadline, "another supervisor is stuck in starting");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    if let Ok(stream) = door(&link) {
+        return Ok(stream);
+    }
+    // What a supervisor left that was killed.
+    if let Ok(folder) = fs::read_link(&link) {
+        [DOOR_SOCKET, registry::APPROVAL_SOCKET].into_iter().for_each(|name| drop(fs::remove_file(folder.join(name))));
+        fs::remove_file(&link)?;
+    }
+    let cwd = Payload::read(payload, &std::env::current_dir().unwrap_or_default())?.cwd;
+    let mut command = Command::new(std::env::current_exe()?);
+    command.args(["hook", agent.name(), "--serve", &anchor.pid.to_string()]).current_dir(cwd);
+    let ready = detach::spawn(&mut command).context("cannot start a supervisor")?.stderr;
+    let mut complaint = String::new();
+    if let Some(mut ready) = ready {
+        wait_for(ready.as_fd(), deadline).context("the supervisor does not start")?;
+        ready.read_to_string(&mut complaint)?;
+    }
+    door(&link).map_err(|error| match complaint.trim().trim_start_matches("askfirst: ") {
+        "" => anyhow::Error::new(error).context("the supervisor does not start"),
+        complaint => anyhow::anyhow!("{complaint}"),
+    })
+}

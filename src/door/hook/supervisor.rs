@@ -1,0 +1,90 @@
+//! The supervisor's side of a hook.
+
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use parking_lot::Mutex;
+
+use super::payload::{Payload, Wish};
+use super::{Agent, BRIEF, FAIL, PASS, REFUSE};
+use crate::door::line;
+use crate::door::wire::{self, Frame};
+use crate::model::{Action, Door, text};
+use crate::policy::{Sources, lessons};
+use crate::session::{Caller, Gate, Intent, Judge, Outcome, Setup, registry};
+use crate::sys::detach;
+use crate::sys::dirs::Dirs;
+use crate::sys::process::{Pid, Process};
+
+/// How often an idle supervisor looks whether its agent is still there.
+const PULSE: Duration = Duration::from_millis(200);
+/// Cursor and Copilot also run the hooks that are installed for Claude Code, one after the other.
+const SAME_CALL: Duration = Duration::from_secs(10);
+
+/// The last yes: to which agent's hook, about what, and when.
+static LAST_YES: Mutex<Option<(Vec<u8>, String, Instant)>> = Mutex::new(None);
+
+/// Supervises the agent whose hook found no session, for as long as that lives.
+pub fn serve(agent: Agent, anchor: i32) -> Result<()> {
+    let anchor = Process::of(Pid::from_raw(anchor)).context("the agent has gone")?;
+    let judge = Judge::new(Sources::find(&Dirs::from_env()?, &std::env::current_dir()?, None), None)?;
+    let (agent, command) = (agent.name().to_owned(), text::escape(&anchor.name));
+    let gate = Gate::open(judge, Setup { door: Door::Hook, anchor, agent, command, wait: Duration::MAX })?;
+    let served = gate.listen(registry::DOOR_SOCKET).and_then(|listener| {
+        wire::serve(Arc::new(listener), gate.clone());
+        Ok(detach::let_go()?)
+    });
+    while served.is_ok() && gate.setup.anchor.is_alive() {
+        std::thread::sleep(PULSE);
+    }
+    gate.close();
+    served
+}
+
+pub fn answer(call: Frame, pid: Pid, stream: &UnixStream, gate: &Arc<Gate>) -> io::Result<()> {
+    let (kind, text) = decide(&call, pid, stream, gate).unwrap_or_else(|error| (FAIL, text::escape(format!("{error:#}"))));
+    wire::send(stream, [kind, text.as_bytes()], &[])
+}
+
+fn decide(call: &Frame, pid: Pid, stream: &UnixStream, gate: &Gate) -> Result<(&'static [u8], String)> {
+    let began = Instant::now();
+    let [_, agent, wait, cwd, payload, env @ ..] = &call.fields[..] else { bail!("the call is incomplete") };
+    let wait = Duration::from_millis(str::from_utf8(wait)?.parse()?).min(gate.setup.wait);
+    let payload = Payload::read(payload, Path::new(OsStr::from_bytes(cwd)))?;
+    let (actions, cwd, line) = match payload.wish(&gate.judge.sources.dirs.home)? {
+        Wish::Nothing => return Ok((PASS, String::new())),
+        Wish::Brief => return Ok((BRIEF, lessons::brief::page(&gate.judge.sources)?)),
+        Wish::Changes { shown, changes } => (changes.into_iter().map(Action::Change).collect(), payload.cwd, shown),
+        Wish::Line { text, cwd } => {
+            let string = |bytes: &[u8]| OsString::from(OsStr::from_bytes(bytes));
+            let env: Vec<_> = env.as_chunks().0.iter().map(|[name, value]| (string(name), string(value))).collect();
+            let steps = line::steps(&gate.judge, text.as_bytes(), &cwd, &env)?.into_iter();
+            // The kernel door will see what a guess stands for.
+            let steps = steps.filter(|step| step.is_exact || gate.setup.door != Door::Kernel);
+            (steps.map(|step| step.action).collect::<Vec<_>>(), cwd, text)
+        }
+    };
+    let is_repeat = |(to, about, at): &mut (Vec<u8>, String, Instant)| to != agent && *about == line && at.elapsed() < SAME_CALL;
+    if actions.is_empty() || LAST_YES.lock().take_if(is_repeat).is_some() {
+        return Ok((PASS, String::new()));
+    }
+    let intent = Intent { actions, door: Door::Hook, cwd: cwd.components().collect(), line: Some(line) };
+    let wait = Some(wait.saturating_sub(began.elapsed()));
+    match gate.decide(&intent, &Caller { pid, stderr: &|| None, is_waiting: &|| wire::is_waiting(stream), wait }) {
+        Outcome::Run(pass) => {
+            if pass.approved {
+                *LAST_YES.lock() = Some((agent.clone(), intent.line.unwrap_or_default(), Instant::now()));
+            }
+            Ok((PASS, String::new()))
+        }
+        Outcome::Refuse(why) if why.trim().is_empty() => bail!("it was refused a moment ago"),
+        Outcome::Refuse(why) => Ok((REFUSE, why)),
+        Outcome::WantsInput => bail!("its input cannot be read beforehand"),
+    }
+}
