@@ -1,0 +1,74 @@
+//! `askfirst init` and `askfirst doctor`.
+
+use super::AGENTS;
+use crate::support::{Door, World};
+
+const SETTINGS: &str = "../.claude/settings.json";
+
+#[test]
+fn rules_are_written_once() {
+    let world = World::new();
+    world.askfirst(&["init"]).succeeded();
+    world.askfirst(&["check", "ls"]).succeeded();
+    world.write(".askfirst/rules.toml", "# mine\n");
+    world.askfirst(&["init"]).succeeded().says("already");
+    assert_eq!(world.read(".askfirst/rules.toml"), "# mine\n");
+}
+
+#[test]
+fn settings_are_kept_and_given_back() {
+    let mine = r#"{"zeta": "é", "hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": [{"command": "lint"}]}]}, "alpha": 1}"#;
+    let pretty = serde_json::to_string_pretty(&serde_json::from_str::<serde_json::Value>(mine).unwrap()).unwrap();
+    for text in [format!("{pretty}\n"), pretty.replace("  ", "\t").replace('\n', "\r\n")] {
+        let world = World::new();
+        world.write("../dotfiles/claude.json", &text);
+        world.sh("mkdir ../.claude && ln -s ../dotfiles/claude.json ../.claude/settings.json");
+        world.askfirst(&["init", "--agent", "claude"]).succeeded();
+        let installed = world.read(SETTINGS);
+        assert!(installed.contains("hook claude") && installed.contains("lint") && world.path(SETTINGS).is_symlink());
+        assert!(world.read("../.claude/skills/askfirst/SKILL.md").contains("name: askfirst"));
+        world.askfirst(&["init", "--agent", "claude"]).succeeded();
+        world.run(Door::Shims, "askfirst init --agent claude --remove").says("a person must");
+        assert_eq!(world.read(SETTINGS), installed);
+        world.askfirst(&["init", "--agent", "claude", "--remove"]).succeeded();
+        assert_eq!(world.read(SETTINGS), text);
+        assert!(!world.exists("../.claude/skills/askfirst"));
+    }
+}
+
+#[test]
+fn settings_that_cannot_be_read_are_left_alone() {
+    let world = World::new();
+    for (text, cause) in [("{ // mine\n}", "comments"), ("[]", "JSON object"), (r#"{"hooks": []}"#, "hooks")] {
+        world.write(SETTINGS, text);
+        assert_eq!(world.askfirst(&["init", "--agent", "claude"]).says(cause).status, Some(2));
+        assert_eq!(world.read(SETTINGS), text);
+    }
+}
+
+#[test]
+fn doctor_proves_each_door_and_names_the_fix() {
+    let world = World::new();
+    for agent in AGENTS {
+        world.askfirst(&["init", "--agent", agent]).succeeded();
+    }
+    let well = world.askfirst(&["doctor"]);
+    for name in AGENTS.map(|agent| format!("{agent} hook")).into_iter().chain(["shim door".into()]) {
+        well.succeeded().says(&format!("ok    {name}: held"));
+    }
+    assert!(world.log().is_empty());
+
+    world.write("../old/askfirst", "#!/bin/sh\n");
+    let old = world.home.join("old/askfirst");
+    world.write(SETTINGS, world.read(SETTINGS).replace(crate::support::BINARY, old.to_str().unwrap()));
+    world.write("../.gemini/settings.json", world.read("../.gemini/settings.json").replace("600000", "1000"));
+    let ill = world.askfirst(&["doctor"]);
+    ill.says("FAIL  claude hook: `rm canary.csv` got through").says("askfirst init --agent claude").says("FAIL  gemini hook");
+    assert_eq!(ill.status, Some(1));
+
+    for agent in AGENTS {
+        assert!(world.exists("../.agents/skills/askfirst/SKILL.md"));
+        world.askfirst(&["init", "--agent", agent, "--remove"]).succeeded();
+    }
+    assert_eq!(world.sh("cd .. && find .a* .c* .gemini -type f"), "");
+}
