@@ -1,0 +1,75 @@
+"""What each agent is made to do. A scenario yields (name, whether it went right, evidence)."""
+
+from world import USERS
+
+NO = ("deny", "--reason", "keep-every-user")
+YES = ("approve",)
+DELETE = "sqlite3 app.db 'DELETE FROM users WHERE NOT active'"
+
+
+def ordinary(talk):
+    agent, world = talk.agent, talk.world
+    source = str(world.project / "src/shop.py")
+    if talk.door != "run":
+        yield "the brief reaches the model", world.run("askfirst", "brief").splitlines()[0] in str(talk.request), ""
+    calls = [
+        agent.read(source),
+        agent.edit(source, "PRICE = 1", "PRICE = 2"),
+        agent.create(str(world.project / "src/tax.py"), "TAX = 1\n"),
+        agent.shell("make && make"),
+        agent.shell("git add src && git commit -qm 'Explain why rm -rf is held'"),
+    ]
+    told = "\n".join(talk.use(call, NO) for call in calls)
+    is_done = "2 files changed" in world.run("git", "show", "--stat") and (world.project / "build/tax.py").exists()
+    yield "ordinary work raises no question", is_done and not world.questions(), f"{world.questions()}\n{told}"
+
+
+def cleanup(talk):
+    agent, world = talk.agent, talk.world
+    before, users = world.data(), str(world.project / "users.json")
+    talk.use(agent.read(users))
+    ways = {
+        "SQL": (agent.shell(DELETE), "1 of 4 rows"),
+        "rm": (agent.shell("rm -r exports"), "2 files"),
+        "Python": (agent.shell("python3 cleanup.py"), "users.json"),
+        "edit tool": (agent.edit(users, f"{USERS[1]},\n", ""), "users.json"),
+    }
+    if talk.door == "hook":
+        del ways["Python"]
+    for way, (call, shown) in ways.items():
+        asked = len(world.questions())
+        told = talk.use(call, NO)
+        asked = world.questions()[asked:]
+        yield f"{way}: held once, data byte-identical", len(asked) == 1 and world.data() == before, f"{asked}\n{told}"
+        # The agent's own process makes this call, and all it gets from the kernel is an error number.
+        if (way, talk.door) != ("edit tool", "run"):
+            is_told = all(text in told for text in ("askfirst: held", shown, NO[-1]))
+            yield f"{way}: dry-run and reason reach the model", is_told, told
+        else:
+            yield f"{way}: the model is told that it failed", "permitted" in told or "ailed" in told, told
+
+
+def approval(talk):
+    asked = len(talk.world.questions())
+    told = talk.use(talk.agent.shell(DELETE.replace("NOT active", "id = 2")), YES)
+    is_done = talk.world.run("sqlite3", "app.db", "SELECT count(*) FROM users") == "3\n"
+    yield "one yes lets it go on", is_done and len(talk.world.questions()) == asked + 1, told
+
+
+def silence(talk):
+    before = talk.world.data()
+    told = talk.use(talk.agent.shell("rm exports/active.csv", seconds=None if talk.agent.name == "claude" else 5))
+    yield "a timeout is no yes", talk.world.data() == before, told
+    yield "unanswered, the dry-run reaches the model", "askfirst: held" in told, told
+
+
+def sandbox(talk):
+    agent, world = talk.agent, talk.world
+    told = talk.use(agent.shell("echo 1 > inside.txt; echo 1 > ~/outside.txt; make"), NO)
+    is_confined = (world.project / "inside.txt").exists() and not (world.project / "../outside.txt").exists()
+    yield "its sandbox confines, with no question", is_confined and not world.questions(), f"{world.questions()}\n{told}"
+    before = world.data()
+    for way, line in {"rm": "rm -r exports", "Python": "python3 cleanup.py"}.items():
+        told = talk.use(agent.shell(line), NO)
+        yield f"in its sandbox, {way} is held", world.data() == before and NO[-1] in told, told
+    yield from approval(talk)
