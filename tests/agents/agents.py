@@ -114,6 +114,22 @@ class OpenCode(Agent):
         return Call("edit", {"filePath": path, "oldString": old, "newString": new})
 
 
+class OpenCode2(OpenCode):
+    name, package = "opencode2", "@opencode/cli"
+
+    def shell(self, line, seconds=None):
+        return Call("shell", {"command": line} | ({"timeout": seconds * 1000} if seconds else {}))
+
+    def read(self, path):
+        return Call("read", {"path": path})
+
+    def create(self, path, text):
+        return Call("write", {"path": path, "content": text})
+
+    def edit(self, path, old, new):
+        return Call("edit", {"path": path, "oldString": old, "newString": new})
+
+
 class Copilot(Agent):
     name, package = "copilot", "@github/copilot"
 
@@ -131,4 +147,4 @@ class Copilot(Agent):
         return Call("edit", {"path": path, "old_str": old, "new_str": new})
 
 
-AGENTS = [Claude(), Codex(), Gemini(), OpenCode(), Copilot()]
+AGENTS = [Claude(), Codex(), Gemini(), OpenCode(), OpenCode2(), Copilot()]

@@ -69,7 +69,7 @@ class Conversation:
         self.world, self.agent, self.door, self.model = world, agent, door, Model()
         command = [agent.name, *agent.start(world, self.model.url, sandboxed)]
         if door != "run":
-            world.run("askfirst", "init", "--agent", agent.name)
+            world.run("askfirst", "init", "--agent", agent.name.removesuffix("2"))
         if door != "hook":
             command = ["askfirst", "run", "--", *command]
         self.output, self.seen, self.request = world.root / "output", set(), {}

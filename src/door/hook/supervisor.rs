@@ -1,5 +1,6 @@
 //! The supervisor's side of a hook.
 
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
@@ -30,12 +31,14 @@ const SAME_CALL: Duration = Duration::from_secs(10);
 /// The last yes: to which agent's hook, about what, and when.
 static LAST_YES: Mutex<Option<(Vec<u8>, String, Instant)>> = Mutex::new(None);
 
+/// The session of each conversation. An agent that is a shared daemon works in several projects.
+static CONVERSATIONS: Mutex<BTreeMap<String, Arc<Gate>>> = Mutex::new(BTreeMap::new());
+
 /// Supervises the agent whose hook found no session, for as long as that lives.
 pub fn serve(agent: Agent, anchor: i32) -> Result<()> {
     let anchor = Process::of(Pid::from_raw(anchor)).context("the agent has gone")?;
-    let judge = Judge::new(Sources::find(&Dirs::from_env()?, &std::env::current_dir()?, None), None)?;
-    let (agent, command) = (agent.name().to_owned(), text::escape(&anchor.name));
-    let gate = Gate::open(judge, Setup { door: Door::Hook, anchor, agent, command, wait: Duration::MAX })?;
+    let sources = Sources::find(&Dirs::from_env()?, &std::env::current_dir()?, None);
+    let gate = open(sources, agent.name(), anchor)?;
     let served = gate.listen(registry::DOOR_SOCKET).and_then(|listener| {
         wire::serve(Arc::new(listener), gate.clone());
         Ok(detach::let_go()?)
@@ -43,8 +46,38 @@ pub fn serve(agent: Agent, anchor: i32) -> Result<()> {
     while served.is_ok() && gate.setup.anchor.is_alive() {
         std::thread::sleep(PULSE);
     }
-    gate.close();
+    let mut others: Vec<_> = CONVERSATIONS.lock().values().filter(|it| !Arc::ptr_eq(it, &gate)).cloned().collect();
+    others.sort_by_key(|other| other.setup.anchor.started);
+    others.dedup_by_key(|other| other.setup.anchor.started);
+    others.iter().chain([&gate]).for_each(|gate| gate.close());
     served
+}
+
+fn open(sources: Sources, agent: &str, anchor: Process) -> Result<Arc<Gate>> {
+    let (agent, command) = (agent.to_owned(), text::escape(&anchor.name));
+    Gate::open(Judge::new(sources, None)?, Setup { door: Door::Hook, anchor, agent, command, wait: Duration::MAX })
+}
+
+/// A conversation keeps the project that it started in, wherever it goes later.
+fn gate_for(payload: &Payload, first: &Arc<Gate>) -> Result<Arc<Gate>> {
+    if first.setup.door != Door::Hook {
+        return Ok(first.clone());
+    }
+    let mut gates = CONVERSATIONS.lock();
+    if let Some(gate) = gates.get(&payload.conversation) {
+        return Ok(gate.clone());
+    }
+    let sources = Sources::find(&first.judge.sources.dirs, &payload.cwd, None);
+    let gate = match gates.values().chain([first]).find(|gate| gate.judge.sources.project == sources.project) {
+        Some(gate) => gate.clone(),
+        // The registry has one name for each anchor. The first session's keeps the agent from answering any.
+        None => {
+            let anchor = Process { started: first.setup.anchor.started + 1 + gates.len() as u64, ..first.setup.anchor.clone() };
+            open(sources, &first.setup.agent, anchor)?
+        }
+    };
+    gates.insert(payload.conversation.clone(), gate.clone());
+    Ok(gate)
 }
 
 pub fn answer(call: Frame, pid: Pid, stream: &UnixStream, gate: &Arc<Gate>) -> io::Result<()> {
@@ -52,11 +85,12 @@ pub fn answer(call: Frame, pid: Pid, stream: &UnixStream, gate: &Arc<Gate>) -> i
     wire::send(stream, [kind, text.as_bytes()], &[])
 }
 
-fn decide(call: &Frame, pid: Pid, stream: &UnixStream, gate: &Gate) -> Result<(&'static [u8], String)> {
+fn decide(call: &Frame, pid: Pid, stream: &UnixStream, gate: &Arc<Gate>) -> Result<(&'static [u8], String)> {
     let began = Instant::now();
     let [_, agent, wait, cwd, payload, env @ ..] = &call.fields[..] else { bail!("the call is incomplete") };
     let wait = Duration::from_millis(str::from_utf8(wait)?.parse()?).min(gate.setup.wait);
     let payload = Payload::read(payload, Path::new(OsStr::from_bytes(cwd)))?;
+    let gate = gate_for(&payload, gate)?;
     let (actions, cwd, line) = match payload.wish(&gate.judge.sources.dirs.home)? {
         Wish::Nothing => return Ok((PASS, String::new())),
         Wish::Brief => return Ok((BRIEF, lessons::brief::page(&gate.judge.sources)?)),

@@ -202,3 +202,17 @@ fn a_session_starts_with_the_brief() {
         assert_eq!(reply.pointer(place).and_then(Value::as_str).map(str::trim), Some(brief.trim()));
     }
 }
+
+#[test]
+fn a_shared_daemon_gets_each_projects_own_rules() {
+    let world = shop();
+    world.write("../blog/.askfirst/rules.toml", "[[rule]]\nid = 'deploy'\nprogram = 'deploy'\naction = 'ask'\n");
+    let call = |folder: &str| {
+        let payload = json!({"session_id": folder, "cwd": world.home.join(folder), "tool_name": "Bash", "tool_input": {"command": "deploy"}});
+        hook("codex", "2m", &payload.to_string())
+    };
+    let running = agent(&world, &format!("{}; {}", call("shop"), call("blog")));
+    assert!(world.request()["project"].as_str().unwrap().ends_with("blog"));
+    approve(&world);
+    assert_eq!(finish(&world, running).succeeded().stdout, "");
+}

@@ -17,16 +17,36 @@ function ask(payload) {
   });
 }
 
-export const AskFirst = async ({ directory }) => {
-  let brief;
-  return {
-    "tool.execute.before": async ({ tool, sessionID }, { args }) => {
-      await ask({ cwd: directory, session_id: sessionID, tool_name: tool, tool_input: args });
+const briefs = new Map();
+
+async function brief(cwd, session_id) {
+  if (!briefs.has(session_id)) {
+    const asked = ask({ cwd, session_id, hook_event_name: "SessionStart" });
+    briefs.set(session_id, asked.then((reply) => [JSON.parse(reply).additionalContext]).catch(() => []));
+  }
+  return briefs.get(session_id);
+}
+
+const judge = (cwd, session_id, tool_name, tool_input) => ask({ cwd, session_id, tool_name, tool_input });
+
+export default {
+  id: "askfirst",
+
+  // OpenCode 1
+  server: async ({ directory }) => ({
+    "tool.execute.before": ({ sessionID, tool }, { args }) => judge(directory, sessionID, tool, args),
+    "experimental.chat.system.transform": async ({ sessionID }, { system }) => {
+      system.push(...(await brief(directory, sessionID)));
     },
-    "experimental.chat.system.transform": async (_, { system }) => {
-      brief ??= ask({ cwd: directory, hook_event_name: "SessionStart" }).then(JSON.parse, () => ({}));
-      const { additionalContext } = await brief;
-      if (additionalContext) system.push(additionalContext);
-    },
-  };
+  }),
+
+  // OpenCode 2
+  async setup({ location, tool, session }) {
+    await tool?.hook("execute.before", async (call) => {
+      await judge(location.directory, call.sessionID, call.tool, call.input);
+    });
+    await session?.hook("context", async ({ sessionID, system }) => {
+      system.push(...(await brief(location.directory, sessionID)).map((text) => ({ type: "text", text })));
+    });
+  },
 };
