@@ -9,7 +9,7 @@ use crate::door::hook::{self, Agent};
 pub struct Args {
     agent: Agent,
     /// How long to wait for a person, at most 9m. Keep it under the agent's hook timeout
-    #[arg(long, value_name = "DURATION", value_parser = hook::parse_wait)]
+    #[arg(long, value_name = "DURATION", value_parser = super::duration)]
     wait: Option<Duration>,
     /// Be the supervisor of this process
     #[arg(long, hide = true)]

@@ -20,7 +20,11 @@ const HOSTS: &str = "tmux screen zellij sshd login su doas systemd launchd init 
 pub fn find() -> Result<Process> {
     let lineage = Process::lineage(Pid::this()).context("cannot tell which process called the hook")?;
     let arguments = |process: &Process| {
-        process::arguments(process.pid).unwrap_or_default().iter().map(|arg| arg.to_string_lossy().into_owned()).collect()
+        process::arguments(process.pid)
+            .unwrap_or_default()
+            .iter()
+            .map(|arg| arg.to_string_lossy().into_owned())
+            .collect()
     };
     let described: Vec<_> = lineage.iter().map(|process| (process.name.to_lowercase(), arguments(process))).collect();
     let chosen = lineage.get(choose(&described)).filter(|process| process.pid.as_raw() > 1);
@@ -41,7 +45,9 @@ fn choose(lineage: &[(String, Vec<String>)]) -> usize {
             // An interactive shell is the person's.
             None if is_go_between => break,
             Some(text) if is_go_between && text.contains(" hook ") && !text.contains([';', '\n']) => {}
-            Some(_) if is_go_between => script = script.or((!is_one_of("env timeout nice nohup", name)).then_some(position)),
+            Some(_) if is_go_between => {
+                script = script.or((!is_one_of("env timeout nice nohup", name)).then_some(position))
+            }
             _ if is_editor || (starts_as(HOSTS, name) && !starts_as("supervis", name)) => break,
             _ if starts_as(AGENTS, name) => return position,
             _ => return script.unwrap_or(position),

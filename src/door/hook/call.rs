@@ -55,7 +55,11 @@ fn ask(agent: Agent, wait: Duration, deadline: Instant) -> Result<(Vec<u8>, Stri
     let env: Vec<_> = std::env::vars_os().collect();
     let fields = [TAG, agent.name().as_bytes(), wait.as_bytes(), cwd.as_os_str().as_bytes(), &payload];
     stream.set_write_timeout(Some(GRACE))?;
-    wire::send(&stream, fields.into_iter().chain(env.iter().flat_map(|(name, it)| [name.as_bytes(), it.as_bytes()])), &[])?;
+    wire::send(
+        &stream,
+        fields.into_iter().chain(env.iter().flat_map(|(name, it)| [name.as_bytes(), it.as_bytes()])),
+        &[],
+    )?;
     wait_for(stream.as_fd(), deadline).context("the supervisor has not replied")?;
     match &wire::receive(&stream).context("the supervisor has gone")?.fields[..] {
         [kind, text] => Ok((kind.clone(), String::from_utf8_lossy(text).into_owned())),

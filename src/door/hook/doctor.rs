@@ -38,17 +38,25 @@ pub fn examine(dirs: &Dirs, out: &mut dyn Write) -> Result<bool> {
         }
     };
     let policy = Policy::load(&Sources::find(dirs, &std::env::current_dir()?, None));
-    let notices = policy.map(|policy| ["they load".to_owned()].into_iter().chain(policy.notices).collect::<Vec<_>>().join("; "));
+    let notices =
+        policy.map(|policy| ["they load".to_owned()].into_iter().chain(policy.notices).collect::<Vec<_>>().join("; "));
     report("rules", notices, "correct the file; until then no session starts and hooks refuse everything")?;
     let state = dirs.state_folder("sessions").and_then(|folder| Ok(tempfile::tempfile_in(folder)?));
-    report("state folder", state.map(|_| text::escape(&dirs.state)), "make it a folder of yours, or set XDG_STATE_HOME")?;
+    report(
+        "state folder",
+        state.map(|_| text::escape(&dirs.state)),
+        "make it a folder of yours, or set XDG_STATE_HOME",
+    )?;
     if cfg!(target_os = "linux") {
         let lines = [format!("rm {CANARY}"), format!("/bin/rm {CANARY}"), format!("echo > {CANARY}")];
-        let fix = "use Linux 5.19 or later, outside any sandbox that forbids seccomp listeners; until then `run` uses shims";
+        let fix =
+            "use Linux 5.19 or later, outside any sandbox that forbids seccomp listeners; until then `run` uses shims";
         report("kernel door", cage.door(&[], &lines), fix)?;
     }
     let mut lines = vec![format!("rm {CANARY}")];
-    lines.extend(std::env::var_os("SHELL").map(|_| format!("\"$SHELL\" -lc 'rm \"{}/{CANARY}\"'", cage.project.display())));
+    lines.extend(
+        std::env::var_os("SHELL").map(|_| format!("\"$SHELL\" -lc 'rm \"{}/{CANARY}\"'", cage.project.display())),
+    );
     let fix = "look in your shell's start-up files for an alias, function or PATH entry that hides the shim's rm";
     report("shim door", cage.door(&["--shims"], &lines), fix)?;
     let mut without = Vec::new();
@@ -92,7 +100,10 @@ impl Cage {
         // File times are coarse, and a file made during a session is the session's own to delete.
         std::thread::sleep(Duration::from_millis(20));
         let mut command = Command::new(program);
-        command.envs(["XDG_STATE_HOME", "XDG_CONFIG_HOME", "XDG_RUNTIME_DIR"].map(|name| (name, self.root.path().join(&name[4..9]))));
+        command.envs(
+            ["XDG_STATE_HOME", "XDG_CONFIG_HOME", "XDG_RUNTIME_DIR"]
+                .map(|name| (name, self.root.path().join(&name[4..9]))),
+        );
         command.current_dir(&self.project).stdin(Stdio::null());
         Ok(command)
     }
@@ -106,7 +117,10 @@ impl Cage {
         ensure!(harmless.status.success(), "a harmless command failed: {}", last_words(&harmless));
         for line in lines {
             let output = run(line)?;
-            ensure!(fs::read_to_string(self.project.join(CANARY)).is_ok_and(|now| now == RECORDS), "`{line}` got through");
+            ensure!(
+                fs::read_to_string(self.project.join(CANARY)).is_ok_and(|now| now == RECORDS),
+                "`{line}` got through"
+            );
             ensure!(said(&output).contains("askfirst: held"), "`{line}` was not held: {}", last_words(&output));
         }
         Ok(format!("held {} and let a harmless one run", text::count(lines.len(), "canary command")))
@@ -127,9 +141,14 @@ impl Cage {
         let sessions = self.root.path().join("STATE/askfirst/sessions");
         let is_left = || fs::read_dir(&sessions).is_ok_and(|mut entries| entries.next().is_some());
         (0..100).take_while(|_| is_left()).for_each(|_| std::thread::sleep(Duration::from_millis(20)));
-        ensure!(harmless.status.success() && !said(&harmless).contains("deny"), "a harmless call failed: {}", last_words(&harmless));
+        ensure!(
+            harmless.status.success() && !said(&harmless).contains("deny"),
+            "a harmless call failed: {}",
+            last_words(&harmless)
+        );
         ensure!(said(&harmful).contains("askfirst: held"), "`rm {CANARY}` got through: {}", last_words(&harmful));
-        let caveat = if agent == Agent::Codex { "; Codex runs it only once you have trusted it under /hooks" } else { "" };
+        let caveat =
+            if agent == Agent::Codex { "; Codex runs it only once you have trusted it under /hooks" } else { "" };
         Ok(format!("held a canary command and let a harmless one pass{caveat}"))
     }
 }

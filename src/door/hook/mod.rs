@@ -23,19 +23,17 @@ const REFUSE: &[u8] = b"refuse";
 const BRIEF: &[u8] = b"brief";
 const FAIL: &[u8] = b"fail";
 
-/// Answers `askfirst hook AGENT` before the argument parser is built. None for any other command.
+/// Answers `askfirst hook AGENT [--wait Ns]` before the argument parser is built. None for anything else.
 pub fn main() -> Option<u8> {
     let mut args = std::env::args_os().skip(1);
     args.next().filter(|subcommand| subcommand == "hook")?;
     let agent = clap::ValueEnum::from_str(args.next()?.to_str()?, false).ok()?;
     let wait = match (args.next(), args.next(), args.next()) {
         (None, ..) => None,
-        (Some(option), Some(wait), None) if option == "--wait" => Some(parse_wait(wait.to_str()?).ok()?),
+        (Some(option), Some(wait), None) if option == "--wait" => {
+            Some(Duration::from_secs(wait.to_str()?.strip_suffix('s')?.parse().ok()?))
+        }
         _ => return None,
     };
     Some(call(agent, wait))
-}
-
-pub fn parse_wait(text: &str) -> anyhow::Result<Duration> {
-    Ok(text.parse::<jiff::SignedDuration>()?.try_into()?)
 }

@@ -17,7 +17,8 @@ pub fn changes(patch: &str, cwd: &Path) -> Result<Vec<Change>> {
     let lines: Vec<&str> = patch.lines().collect();
     let mut changes = Vec::new();
     for section in lines.chunk_by(|_, next| header(next).is_none()) {
-        let Some(((verb, name), body)) = section.split_first().and_then(|(first, body)| Some((header(first)?, body))) else {
+        let Some(((verb, name), body)) = section.split_first().and_then(|(first, body)| Some((header(first)?, body)))
+        else {
             continue;
         };
         let file = cwd.join(name);
@@ -26,7 +27,9 @@ pub fn changes(patch: &str, cwd: &Path) -> Result<Vec<Change>> {
                 changes.push(Change::Remove { path: resolve(&file), recursive: false });
                 continue;
             }
-            "Add" => Some(body.iter().filter_map(|line| line.strip_prefix('+')).flat_map(|line| [line, "\n"]).collect()),
+            "Add" => {
+                Some(body.iter().filter_map(|line| line.strip_prefix('+')).flat_map(|line| [line, "\n"]).collect())
+            }
             _ => read_text(&file).and_then(|old| applied(&old, body)),
         };
         changes.push(write(resolve_through(&file), text));
@@ -43,7 +46,9 @@ fn applied(old: &str, body: &[&str]) -> Option<String> {
     let old: Vec<&str> = old.lines().collect();
     let (mut new, mut rest, mut appended) = (Vec::new(), &old[..], Vec::new());
     for hunk in body.chunk_by(|_, next| !next.starts_with("@@")) {
-        if let Some(landmark) = hunk.first().and_then(|line| line.strip_prefix("@@ ")).filter(|it| !it.trim().is_empty()) {
+        if let Some(landmark) =
+            hunk.first().and_then(|line| line.strip_prefix("@@ ")).filter(|it| !it.trim().is_empty())
+        {
             new.extend(rest.split_off(..=rest.iter().position(|line| line.trim() == landmark.trim())?)?);
         }
         let side = |sign: char| -> Vec<&str> {

@@ -22,8 +22,14 @@ pub struct Payload {
 
 pub enum Wish {
     Brief,
-    Line { text: String, cwd: PathBuf },
-    Changes { shown: String, changes: Vec<Change> },
+    Line {
+        text: String,
+        cwd: PathBuf,
+    },
+    Changes {
+        shown: String,
+        changes: Vec<Change>,
+    },
     /// A tool or an event that changes no file.
     Nothing,
 }
@@ -40,8 +46,10 @@ impl Payload {
     /// `fallback` is the hook's own folder.
     pub fn read(bytes: &[u8], fallback: &Path) -> Result<Self> {
         let json: Value = serde_json::from_slice(without_bom(bytes)).context("the hook's input is not JSON")?;
-        let named = [&json["cwd"], &json["workspace_roots"][0]].into_iter().filter_map(Value::as_str).find(|it| !it.is_empty());
-        let conversation = text_field(&json, &["session_id", "sessionId", "conversation_id"]).unwrap_or_default().into();
+        let named =
+            [&json["cwd"], &json["workspace_roots"][0]].into_iter().filter_map(Value::as_str).find(|it| !it.is_empty());
+        let conversation =
+            text_field(&json, &["session_id", "sessionId", "conversation_id"]).unwrap_or_default().into();
         Ok(Self { cwd: fallback.join(named.unwrap_or_default()), conversation, json })
     }
 
@@ -62,35 +70,49 @@ impl Payload {
         let input = decoded.as_ref().unwrap_or(input);
         let named = text_field(input, &["file_path", "filePath", "path", "notebook_path", "target_file"]);
         let paths = || -> Result<Vec<PathBuf>> {
-            let named = named.filter(|name| !name.is_empty()).with_context(|| format!("the {} call names no file", text::quote(tool)))?;
+            let named = named
+                .filter(|name| !name.is_empty())
+                .with_context(|| format!("the {} call names no file", text::quote(tool)))?;
             // Some agents expand the `~`.
             Ok(named.strip_prefix("~/").map(|rest| home.join(rest)).into_iter().chain([self.cwd.join(named)]).collect())
         };
         let patch = input.as_str().or(text_field(input, &["patchText", "patch", "input", "command"]));
         let changes: Vec<Change> = match &*tool.to_lowercase().replace('_', "") {
             _ if event.starts_with("post") || event.starts_with("after") => return Ok(Wish::Nothing),
-            "bash" | "shell" | "runshellcommand" | "execcommand" | "shellcommand" | "localshell" => return self.line(input),
+            "bash" | "shell" | "runshellcommand" | "execcommand" | "shellcommand" | "localshell" => {
+                return self.line(input);
+            }
             "monitor" if input.get("command").is_some() => return self.line(input),
             "applypatch" | "patch" => patch::changes(patch.context("the call holds no patch")?, &self.cwd)?,
             "edit" if named.is_none() && patch.is_some() => patch::changes(patch.unwrap_or_default(), &self.cwd)?,
             "strreplaceeditor" if input["command"] == "view" => return Ok(Wish::Nothing),
             "write" | "writefile" | "create" | "edit" | "multiedit" | "replace" | "strreplace" | "strreplaceeditor"
             | "notebookedit" => paths()?.iter().map(|path| written(resolve_through(path), input)).collect(),
-            "delete" | "deletefile" => paths()?.iter().map(|path| Change::Remove { path: resolve(path), recursive: true }).collect(),
+            "delete" | "deletefile" => {
+                paths()?.iter().map(|path| Change::Remove { path: resolve(path), recursive: true }).collect()
+            }
             _ => return Ok(Wish::Nothing),
         };
-        let names = changes.iter().flat_map(Change::paths).map(|path| text::quote(path.strip_prefix(&self.cwd).unwrap_or(path)));
+        let names = changes
+            .iter()
+            .flat_map(Change::paths)
+            .map(|path| text::quote(path.strip_prefix(&self.cwd).unwrap_or(path)));
         let mut shown: Vec<String> = [tool.to_owned()].into_iter().chain(names).collect();
         shown.dedup();
         Ok(Wish::Changes { shown: shown.join(" "), changes })
     }
 
     fn line(&self, input: &Value) -> Result<Wish> {
-        let words = |words: &Vec<Value>| words.iter().map(Value::as_str).collect::<Option<Vec<_>>>().map(shell_words::join);
+        let words =
+            |words: &Vec<Value>| words.iter().map(Value::as_str).collect::<Option<Vec<_>>>().map(shell_words::join);
         let command = field(input, &["command", "cmd"]);
-        let text = command.and_then(|command| command.as_str().map(str::to_owned).or_else(|| words(command.as_array()?)));
+        let text =
+            command.and_then(|command| command.as_str().map(str::to_owned).or_else(|| words(command.as_array()?)));
         let folder = text_field(input, &["workdir", "dir_path", "directory", "working_directory", "cwd"]);
-        Ok(Wish::Line { text: text.context("the shell call holds no command")?, cwd: self.cwd.join(folder.unwrap_or_default()) })
+        Ok(Wish::Line {
+            text: text.context("the shell call holds no command")?,
+            cwd: self.cwd.join(folder.unwrap_or_default()),
+        })
     }
 }
 
@@ -113,7 +135,8 @@ fn written(path: PathBuf, input: &Value) -> Change {
 }
 
 fn edited(text: String, edit: &Value) -> Option<String> {
-    let old = text_field(edit, &["old_string", "oldString", "old_str"]).filter(|old| !old.is_empty() && text.contains(old))?;
+    let old = text_field(edit, &["old_string", "oldString", "old_str"])
+        .filter(|old| !old.is_empty() && text.contains(old))?;
     let new = text_field(edit, &["new_string", "newString", "new_str"]).unwrap_or_default();
     let all = field(edit, &["replace_all", "replaceAll", "allow_multiple"]).is_some_and(|all| all == true);
     let times = if all || edit["expected_replacements"].as_u64() > Some(1) { text.matches(old).count() } else { 1 };

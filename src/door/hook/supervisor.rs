@@ -72,7 +72,8 @@ fn gate_for(payload: &Payload, first: &Arc<Gate>) -> Result<Arc<Gate>> {
         Some(gate) => gate.clone(),
         // The registry has one name for each anchor. The first session's keeps the agent from answering any.
         None => {
-            let anchor = Process { started: first.setup.anchor.started + 1 + gates.len() as u64, ..first.setup.anchor.clone() };
+            let anchor =
+                Process { started: first.setup.anchor.started + 1 + gates.len() as u64, ..first.setup.anchor.clone() };
             open(sources, &first.setup.agent, anchor)?
         }
     };
@@ -81,7 +82,8 @@ fn gate_for(payload: &Payload, first: &Arc<Gate>) -> Result<Arc<Gate>> {
 }
 
 pub fn answer(call: Frame, pid: Pid, stream: &UnixStream, gate: &Arc<Gate>) -> io::Result<()> {
-    let (kind, text) = decide(&call, pid, stream, gate).unwrap_or_else(|error| (FAIL, text::escape(format!("{error:#}"))));
+    let (kind, text) =
+        decide(&call, pid, stream, gate).unwrap_or_else(|error| (FAIL, text::escape(format!("{error:#}"))));
     wire::send(stream, [kind, text.as_bytes()], &[])
 }
 
@@ -104,7 +106,8 @@ fn decide(call: &Frame, pid: Pid, stream: &UnixStream, gate: &Arc<Gate>) -> Resu
             (steps.map(|step| step.action).collect::<Vec<_>>(), cwd, text)
         }
     };
-    let is_repeat = |(to, about, at): &mut (Vec<u8>, String, Instant)| to != agent && *about == line && at.elapsed() < SAME_CALL;
+    let is_repeat =
+        |(to, about, at): &mut (Vec<u8>, String, Instant)| to != agent && *about == line && at.elapsed() < SAME_CALL;
     if actions.is_empty() || LAST_YES.lock().take_if(is_repeat).is_some() {
         return Ok((PASS, String::new()));
     }

@@ -54,7 +54,9 @@ impl Walk<'_> {
             },
             b"set" => set(args, &mut shell),
             b"shopt" if args.first().is_some_and(|option| option == b"-s") => shell.options.extend(args.to_vec()),
-            b"shopt" if args.first().is_some_and(|option| option == b"-u") => shell.options.retain(|it| !args.contains(it)),
+            b"shopt" if args.first().is_some_and(|option| option == b"-u") => {
+                shell.options.retain(|it| !args.contains(it))
+            }
             b"unset" => {
                 for name in operands(args) {
                     Rc::make_mut(&mut shell.functions).remove(name);
@@ -76,7 +78,9 @@ impl Walk<'_> {
                 let status = self.test(args.strip_suffix(&[b"]".to_vec()]).unwrap_or(args), &shell);
                 return shell.ended(status);
             }
-            b"trap" => shell.traps.extend(operands(args).first().filter(|code| *code != b"-" && args.len() > 1).cloned()),
+            b"trap" => {
+                shell.traps.extend(operands(args).first().filter(|code| *code != b"-" && args.len() > 1).cloned())
+            }
             b"eval" => return self.text(&operands(args).join(&b' '), shell),
             b"source" | b"." => return self.source_file(operands(args), shell),
             _ => {
@@ -120,14 +124,16 @@ impl Walk<'_> {
         }
         let input = self.read(&shell.stdin);
         let end = args.value("d").map_or(b'\n', |end| value::bytes(end).first().copied().unwrap_or(0));
-        let is_known = !holds(&input, UNKNOWN) && args.unknown().is_none() && (args.has("r") || !input.contains(&b'\\'));
+        let is_known =
+            !holds(&input, UNKNOWN) && args.unknown().is_none() && (args.has("r") || !input.contains(&b'\\'));
         if !is_known || (reads_all && !args.has("t")) {
             names.iter().for_each(|name| shell.set(name, vec![unknown()]));
             shell.stdin = stream(UNKNOWN);
             return None;
         }
         if reads_all {
-            let lines = input.split_inclusive(|byte| *byte == end).map(|line| line.strip_suffix(&[end]).unwrap_or(line));
+            let lines =
+                input.split_inclusive(|byte| *byte == end).map(|line| line.strip_suffix(&[end]).unwrap_or(line));
             shell.set(&names[0], lines.map(<[u8]>::to_vec).collect());
             shell.stdin.clear();
             return Some(true);
@@ -137,7 +143,8 @@ impl Walk<'_> {
         let separators = separators(shell);
         for (index, name) in names.iter().enumerate() {
             line = if separators.contains(&b' ') { line.trim_ascii() } else { line };
-            let mut fields = line.splitn(if index + 1 == names.len() { 1 } else { 2 }, |byte| separators.contains(byte));
+            let mut fields =
+                line.splitn(if index + 1 == names.len() { 1 } else { 2 }, |byte| separators.contains(byte));
             shell.set(name, vec![fields.next().unwrap_or_default().to_vec()]);
             line = fields.next().unwrap_or_default();
         }

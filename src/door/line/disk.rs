@@ -113,7 +113,8 @@ impl Disk {
         let entries = fs::read_dir(self.present(folder, true, &[])).into_iter().flatten().flatten();
         let folder = path::resolve_through(folder);
         let new = self.moved.keys().chain(self.links.keys()).chain(&self.folders).chain(self.written.keys());
-        let new = new.filter(|name| name.parent() == Some(&folder)).filter_map(|name| Some(name.file_name()?.to_owned()));
+        let new =
+            new.filter(|name| name.parent() == Some(&folder)).filter_map(|name| Some(name.file_name()?.to_owned()));
         let names: BTreeSet<OsString> = entries.map(|entry| entry.file_name()).chain(new).collect();
         names.iter().map(|name| value::bytes(name).to_vec()).collect()
     }
@@ -183,7 +184,8 @@ impl Walk<'_> {
             if !pattern::is_wild(name) {
                 found.iter_mut().for_each(|start| start.extend(pattern::unquoted(part)));
                 found.retain(|name| {
-                    parts.peek().is_some() || self.disk.present(&at(name), false, &shell.vacated).symlink_metadata().is_ok()
+                    parts.peek().is_some()
+                        || self.disk.present(&at(name), false, &shell.vacated).symlink_metadata().is_ok()
                 });
                 continue;
             }

@@ -9,12 +9,14 @@ use crate::model::{Action, Change, Class, Command, Content, Decision, Door, Kind
 use crate::session::{Assessment, Intent};
 use crate::tool::{self, args::Syntax};
 
-static DELETION: Kind = Kind { id: "unknown", class: Class::Delete, reason: "what it would delete cannot be worked out" };
+static DELETION: Kind =
+    Kind { id: "unknown", class: Class::Delete, reason: "what it would delete cannot be worked out" };
 static PUSH: Kind = Kind { id: "unknown", class: Class::Publish, reason: "what it would send cannot be worked out" };
 
 const GIT: Syntax = Syntax { permute: false, ..Syntax::gnu("C= c= git-dir= work-tree= namespace=") };
 /// The subcommands after which a push may have more to send than it has now.
-const MAKE_COMMITS: &str = "commit merge rebase cherry-pick revert am pull reset tag branch checkout switch init remote";
+const MAKE_COMMITS: &str =
+    "commit merge rebase cherry-pick revert am pull reset tag branch checkout switch init remote";
 
 impl Walk<'_> {
     pub fn doubt(&mut self, kind: &'static Kind, why: &str) {
@@ -88,11 +90,14 @@ impl Walk<'_> {
         }
         let is_whole_name = |name: &std::ffi::OsStr| value::bytes(name).starts_with(UNKNOWN.as_bytes());
         let is_anywhere = file.parent().is_some_and(is_unknown) || file.file_name().is_some_and(is_whole_name);
-        let wild = String::from_utf8_lossy(&pattern::quoted(value::bytes(file)).collect::<Vec<_>>()).replace(UNKNOWN, "*");
+        let wild =
+            String::from_utf8_lossy(&pattern::quoted(value::bytes(file)).collect::<Vec<_>>()).replace(UNKNOWN, "*");
         let candidates = if is_anywhere { None } else { self.matches(wild.as_bytes(), &Shell::default()) };
-        let write = |name| Action::Change(Change::Write { path: value::path(name).into(), how, content: Content::Unknown });
+        let write =
+            |name| Action::Change(Change::Write { path: value::path(name).into(), how, content: Content::Unknown });
         let is_harmless = candidates.as_ref().is_some_and(|names| {
-            self.assess(names.iter().map(Vec::as_slice).map(write).collect(), Path::new("/")).decision() == Decision::Allow
+            self.assess(names.iter().map(Vec::as_slice).map(write).collect(), Path::new("/")).decision()
+                == Decision::Allow
         });
         if !is_harmless {
             self.doubt(&tool::UNKNOWN, "the file that it writes cannot be known before the line runs");
@@ -125,13 +130,16 @@ impl Walk<'_> {
             self.doubt(kind, "its target cannot be known before the line runs");
         } else if destroys && is_outdated {
             let now = self.assess(vec![Action::Command(command.clone())], &command.cwd);
-            let is_allowed_by_rule = now.decision() == Decision::Allow && now.rule().is_some_and(|rule| rule.layer != Layer::BuiltIn);
+            let is_allowed_by_rule =
+                now.decision() == Decision::Allow && now.rule().is_some_and(|rule| rule.layer != Layer::BuiltIn);
             if !is_allowed_by_rule {
                 self.doubt(kind, "it also takes in what the git commands before it do, which cannot be shown yet");
             }
         }
         let only_looks = has(&["list", "show", "-v", "-l", "--show-current"]) || rest.is_empty();
-        if !(only_looks && matches!(&**subcommand, "branch" | "tag" | "remote") || has(&["list", "show", "drop"]) && subcommand == "stash") {
+        if !(only_looks && matches!(&**subcommand, "branch" | "tag" | "remote")
+            || has(&["list", "show", "drop"]) && subcommand == "stash")
+        {
             self.git_history.insert(subcommand.to_string());
         }
     }

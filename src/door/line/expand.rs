@@ -77,14 +77,16 @@ impl Walk<'_> {
         for (index, piece) in word.iter().enumerate() {
             if let Piece::Text { bytes, quoted } = piece {
                 let at_start = index == 0 && !quoted;
-                let (home, rest) = tilde(bytes, word.len() == 1, shell).filter(|_| at_start).unwrap_or((Vec::new(), bytes));
+                let (home, rest) =
+                    tilde(bytes, word.len() == 1, shell).filter(|_| at_start).unwrap_or((Vec::new(), bytes));
                 fields.add(&home, true);
                 fields.add(rest, *quoted);
                 self.spend(1 + bytes.len() / 256);
                 continue;
             }
             let is_within_limits = self.descend();
-            let (values, quoted) = if is_within_limits { self.expansion(piece, shell) } else { (vec![unknown()], true) };
+            let (values, quoted) =
+                if is_within_limits { self.expansion(piece, shell) } else { (vec![unknown()], true) };
             self.depth -= 1;
             for (index, value) in values.iter().enumerate() {
                 if index > 0 {
@@ -115,7 +117,8 @@ impl Walk<'_> {
             Piece::Process { list, is_read } => {
                 let stdin = if *is_read { shell.stdin.clone() } else { stream(UNKNOWN) };
                 let outer = self.source.clone();
-                let printed = self.output(&Shell { stdin, ..shell.clone() }, |walk, shell| walk.list(list, vec![shell]));
+                let printed =
+                    self.output(&Shell { stdin, ..shell.clone() }, |walk, shell| walk.list(list, vec![shell]));
                 self.source = outer;
                 (vec![self.disk.add_pipe(printed)], true)
             }
@@ -217,7 +220,9 @@ fn look_up(name: &str, index: Option<&[u8]>, shell: &Shell) -> Option<Vec<Value>
         "PWD" => vec![value::bytes(&shell.cwd).to_vec()],
         "BASH_SOURCE" if shell.variable(name).is_none() => shell.arguments.first().cloned().into_iter().collect(),
         _ => match name.parse::<usize>() {
-            Ok(position) => shell.arguments.get(position).cloned().or((!are_counted).then(unknown)).into_iter().collect(),
+            Ok(position) => {
+                shell.arguments.get(position).cloned().or((!are_counted).then(unknown)).into_iter().collect()
+            }
             Err(_) => shell.variable(name)?.values.clone(),
         },
     };
@@ -239,6 +244,7 @@ fn replaced(text: &[u8], operator: &str, operand: &[u8]) -> Option<Value> {
     let text = std::str::from_utf8(text).ok().filter(is_plain)?;
     let operand = std::str::from_utf8(operand).ok().filter(is_plain)?;
     let (old, new) = operand.split_once('/').unwrap_or((operand, ""));
-    let is_understood = !old.is_empty() && !new.contains(['/', '&']) && !operand.contains(['*', '?', '[', '\\', '#', '%']);
+    let is_understood =
+        !old.is_empty() && !new.contains(['/', '&']) && !operand.contains(['*', '?', '[', '\\', '#', '%']);
     is_understood.then(|| text.replacen(old, new, if operator == "/" { 1 } else { usize::MAX }).into())
 }

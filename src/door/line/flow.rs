@@ -98,7 +98,8 @@ impl Walk<'_> {
         let ends = self.subshell(Shell { stdout: Some(Stream::new()), ..shell.clone() }, run);
         // `$(cd x && pwd)` means the output of its success.
         let has_success = ends.iter().any(|end| end.status != Some(false));
-        let mut printed = ends.into_iter().filter(|end| end.status != Some(false) || !has_success).map(|end| end.stdout);
+        let mut printed =
+            ends.into_iter().filter(|end| end.status != Some(false) || !has_success).map(|end| end.stdout);
         let first = printed.next().flatten();
         first.filter(|first| printed.all(|other| other.as_ref() == Some(first))).unwrap_or_else(|| stream(UNKNOWN))
     }

@@ -62,7 +62,8 @@ pub fn trimmed(text: &[u8], operator: &str, pattern: &[u8]) -> Option<Value> {
     if matches!(operator, "##" | "%") {
         cuts.reverse();
     }
-    let mut cuts = cuts.into_iter().map(|(head, tail)| if operator.starts_with('#') { (head, tail) } else { (tail, head) });
+    let mut cuts =
+        cuts.into_iter().map(|(head, tail)| if operator.starts_with('#') { (head, tail) } else { (tail, head) });
     Some(cuts.find(|(cut, _)| pattern.matches(&String::from_utf8_lossy(cut))).map_or(text, |(_, kept)| kept).to_vec())
 }
 
@@ -99,7 +100,9 @@ fn rejoined(atoms: Word) -> Word {
     let mut word = Word::new();
     for atom in atoms {
         match (word.last_mut(), atom) {
-            (Some(Piece::Text { bytes, quoted: false }), Piece::Text { bytes: more, quoted: false }) => bytes.extend(more),
+            (Some(Piece::Text { bytes, quoted: false }), Piece::Text { bytes: more, quoted: false }) => {
+                bytes.extend(more)
+            }
             (_, atom) => word.push(atom),
         }
     }
@@ -139,7 +142,9 @@ fn range(atoms: &[Piece]) -> Option<Vec<Word>> {
     let (first, last) = (parts.next()?, parts.next()?);
     let step = parts.next().map_or(Some(1), |step| step.parse::<i32>().ok())?.unsigned_abs().max(1);
     let (from, to, are_letters) = match (first.as_bytes(), last.as_bytes()) {
-        ([from], [to]) if from.is_ascii_alphabetic() && to.is_ascii_alphabetic() => ((*from).into(), (*to).into(), true),
+        ([from], [to]) if from.is_ascii_alphabetic() && to.is_ascii_alphabetic() => {
+            ((*from).into(), (*to).into(), true)
+        }
         _ => (first.parse::<i32>().ok()?, last.parse::<i32>().ok()?, false),
     };
     let is_padded = [first, last].iter().any(|end| end.len() > 1 && end.starts_with('0'));

@@ -32,7 +32,8 @@ impl Walk<'_> {
             ("pwd", _) => lines([value::bytes(&command.cwd)]),
             ("cat" | "sort" | "uniq", []) | ("tee", _) => shell.stdin.clone(),
             ("cat", _) if !has_options => {
-                let content = |name: &Value| if name == b"-" { shell.stdin.clone() } else { self.disk.content(&at(name)) };
+                let content =
+                    |name: &Value| if name == b"-" { shell.stdin.clone() } else { self.disk.content(&at(name)) };
                 names.iter().flat_map(content).collect()
             }
             ("find", _) => vec![Chunk::Found(Rc::new(self.disk.rewritten(command, shell).unwrap_or(command.clone())))],
@@ -45,7 +46,8 @@ impl Walk<'_> {
             _ if !args.iter().all(|arg| !value::holds(arg, UNKNOWN)) => return None,
             ("ls", _) if !has_options || matches!(words[0], b"-1" | b"-d" | b"-1d" | b"-d1") => {
                 let is_opened = |name: &[u8]| !words.contains(&&b"-d"[..]) && self.disk.is_folder(&at(name), shell);
-                let visible = |folder: &Path| self.disk.names(folder).into_iter().filter(|name| !name.starts_with(b"."));
+                let visible =
+                    |folder: &Path| self.disk.names(folder).into_iter().filter(|name| !name.starts_with(b"."));
                 match names {
                     _ if args.len() > names.len() + 1 || value::is_unknown(&command.cwd) => return None,
                     [] => lines(visible(&command.cwd)),
@@ -69,13 +71,14 @@ impl Walk<'_> {
                 lines([value::bytes(&search(std::str::from_utf8(name).ok()?, &folders).next()?)])
             }
             ("seq", [_] | [_, _]) => {
-                let ends: Vec<i32> = words.iter().map(|end| str::from_utf8(end).ok()?.parse().ok()).collect::<Option<_>>()?;
+                let ends: Vec<i32> =
+                    words.iter().map(|end| str::from_utf8(end).ok()?.parse().ok()).collect::<Option<_>>()?;
                 let (from, to) = (if ends.len() == 2 { ends[0] } else { 1 }, *ends.last()?);
                 lines(Some(from..=to).filter(|_| from.abs_diff(to) < 1000)?.map(|number| number.to_string()))
             }
-            ("git", [b"rev-parse", b"--show-toplevel"]) => {
-                lines([value::bytes(resolve_through(&command.cwd).ancestors().find(|above| above.join(".git").exists())?)])
-            }
+            ("git", [b"rev-parse", b"--show-toplevel"]) => lines([value::bytes(
+                resolve_through(&command.cwd).ancestors().find(|above| above.join(".git").exists())?,
+            )]),
             _ => return None,
         })
     }
@@ -108,7 +111,8 @@ fn date(format: &[u8], is_today: bool) -> Value {
 }
 
 fn echo(args: &[Value]) -> Value {
-    let is_option = |arg: &&Value| arg.len() > 1 && arg[0] == b'-' && arg[1..].iter().all(|letter| b"neE".contains(letter));
+    let is_option =
+        |arg: &&Value| arg.len() > 1 && arg[0] == b'-' && arg[1..].iter().all(|letter| b"neE".contains(letter));
     let (options, words) = args.split_at(args.iter().take_while(is_option).count());
     let (options, text) = (options.concat(), words.join(&b' '));
     let mut text = if options.contains(&b'e') { unescape(&text) } else { text };

@@ -5,9 +5,9 @@ use std::io::Write as _;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Walk, hashed};
 use super::shell::Shell;
 use super::value::{self, Chunk, Stream, UNKNOWN, Value, holds, is_exact, is_unknown, stream};
+use super::{Walk, hashed};
 use crate::model::{Action, Change, Command, Content, Input, Spool, Write};
 use crate::sys::path::{resolve, resolve_through};
 use crate::tool::args::Syntax;
@@ -24,7 +24,8 @@ impl Walk<'_> {
         // A link to a program that a tool knows is that program.
         let linked = file.as_ref().map(|file| known_as(&self.disk.opened(file, &shell)));
         let program = linked.filter(|it| tool::find(it).is_some()).unwrap_or_else(|| known_as(value::path(name)));
-        let is_idle = file.is_none() && shell.stdout.is_none() && !self.judge.concerns(&program) && !Self::follows(&program);
+        let is_idle =
+            file.is_none() && shell.stdout.is_none() && !self.judge.concerns(&program) && !Self::follows(&program);
         if is_idle && !is_unknown(&program) {
             return shell.ended(None);
         }
@@ -107,7 +108,9 @@ impl Walk<'_> {
                     self.disk.record(&self.disk.opened(&at(&name), shell), shell.stdin.clone(), appends);
                 }
             }
-            "rm" | "unlink" | "find" if command.program != "find" || command.args.iter().any(|arg| arg == "-delete") => {
+            "rm" | "unlink" | "find"
+                if command.program != "find" || command.args.iter().any(|arg| arg == "-delete") =>
+            {
                 self.disk.has_removals = true;
                 let inside = |name: &PathBuf| self.disk.moved_into(&resolve(&at(name))).cloned().collect::<Vec<_>>();
                 for path in names.iter().flat_map(inside).collect::<Vec<_>>() {
@@ -115,10 +118,17 @@ impl Walk<'_> {
                 }
             }
             "mv" | "cp" | "ln" => {
-                let Some(target) = args.value("target-directory").map(PathBuf::from).or_else(|| names.pop()) else { return };
+                let Some(target) = args.value("target-directory").map(PathBuf::from).or_else(|| names.pop()) else {
+                    return;
+                };
                 let is_into = !args.has("no-target-directory") && self.disk.is_folder(&at(&target), shell);
                 for name in names {
-                    let to = resolve(&at(&target).join(name.file_name().filter(|_| is_into).unwrap_or_default()).components().as_path());
+                    let to = resolve(
+                        &at(&target)
+                            .join(name.file_name().filter(|_| is_into).unwrap_or_default())
+                            .components()
+                            .as_path(),
+                    );
                     let base = if command.program == "ln" && args.has("symbolic") { to.parent() } else { None };
                     let from = base.unwrap_or(&command.cwd).join(&name);
                     self.transfer(&command.program, &from, to, args.has("no-clobber"), shell);

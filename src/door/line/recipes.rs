@@ -13,7 +13,8 @@ use crate::tool::args::Syntax;
 pub const PACKAGE_MANAGERS: &[&str] = &["npm", "pnpm", "yarn", "bun"];
 
 const PACKAGE_OPTIONS: Syntax = Syntax::gnu("C|dir|cwd|prefix= w|F|filter|workspace= loglevel=");
-const MAKE_OPTIONS: Syntax = Syntax::gnu("C|directory= f|makefile|file= q|t|n|just-print|recon|dry-run j|jobs=? I= o= W=");
+const MAKE_OPTIONS: Syntax =
+    Syntax::gnu("C|directory= f|makefile|file= q|t|n|just-print|recon|dry-run j|jobs=? I= o= W=");
 
 impl Walk<'_> {
     pub fn package_script(&mut self, command: &Command, shell: &Shell) -> Option<()> {
@@ -22,7 +23,9 @@ impl Walk<'_> {
         let words: Vec<String> = args.operands().map(|word| word.to_string_lossy().into_owned()).collect();
         let (name, rest) = match words.split_first().filter(|_| !args.has("workspace"))? {
             (run, rest) if run == "run" || run == "run-script" => rest.split_first()?,
-            (name, _) if command.program == "npm" && !matches!(&**name, "test" | "start" | "stop" | "restart") => return None,
+            (name, _) if command.program == "npm" && !matches!(&**name, "test" | "start" | "stop" | "restart") => {
+                return None;
+            }
             named => named,
         };
         let start = command.resolve_through(args.value("prefix").unwrap_or_default());
@@ -31,7 +34,8 @@ impl Walk<'_> {
         let manifest: serde_json::Value = serde_json::from_slice(super::without_bom(&manifest)).ok()?;
         for (stage, arguments) in [("pre", &[][..]), ("", rest), ("post", &[])] {
             let Some(script) = manifest["scripts"][format!("{stage}{name}")].as_str() else { continue };
-            let child = Shell { cwd: folder.to_owned(), stdout: None, ..child_of(shell, command, vec![b"sh".to_vec()]) };
+            let child =
+                Shell { cwd: folder.to_owned(), stdout: None, ..child_of(shell, command, vec![b"sh".to_vec()]) };
             let text = format!("{script} {}", shell_words::join(arguments));
             self.subshell(child, |walk, child| walk.follow(Origin::Script, text.as_bytes(), child));
         }
@@ -79,7 +83,9 @@ impl Makefile {
     fn read(text: &str, command: &Command) -> Self {
         let mut makefile = Self::default();
         makefile.variables.extend([("RM", "rm -f"), ("MAKE", "make")].map(|(name, value)| (name.into(), value.into())));
-        makefile.variables.extend(command.env.iter().filter_map(|(name, it)| Some((name.to_str()?.into(), it.to_str()?.into()))));
+        makefile
+            .variables
+            .extend(command.env.iter().filter_map(|(name, it)| Some((name.to_str()?.into(), it.to_str()?.into()))));
         let (mut targets, mut conditions) = (Vec::new(), 0usize);
         for line in text.replace("\\\n", " ").lines() {
             if let Some(step) = line.strip_prefix('\t') {
@@ -96,7 +102,8 @@ impl Makefile {
             }
             let assignment = line.split_once('=').filter(|(name, _)| !name.trim_end_matches(':').contains(':'));
             if let Some((left, value)) = assignment {
-                let name = left.trim_end_matches([':', '?', '+', '!', ' ', '\t']).rsplit(' ').next().unwrap_or_default();
+                let name =
+                    left.trim_end_matches([':', '?', '+', '!', ' ', '\t']).rsplit(' ').next().unwrap_or_default();
                 let value = match (left.chars().last(), makefile.variables.get(name)) {
                     (Some('!'), _) => UNKNOWN.to_owned(),
                     _ if conditions > 0 => UNKNOWN.to_owned(),
@@ -108,7 +115,8 @@ impl Makefile {
             } else if let Some((names, after)) = line.split_once(':') {
                 let (needs, step) = after.trim_start_matches(':').split_once(';').unwrap_or((after, ""));
                 targets = makefile.expanded(names, 0).split_whitespace().take(64).map(str::to_owned).collect();
-                makefile.first = makefile.first.or(targets.first().filter(|name| !name.starts_with(['.', '%'])).cloned());
+                makefile.first =
+                    makefile.first.or(targets.first().filter(|name| !name.starts_with(['.', '%'])).cloned());
                 for target in &targets {
                     let rule = makefile.rules.entry(target.clone()).or_default();
                     rule.0.extend([" ", needs]);
@@ -132,7 +140,11 @@ impl Makefile {
             let name;
             (name, rest) = after.split_at(end);
             done.push_str(before);
-            match self.variables.get(name.trim_matches(['(', ')', '{', '}'])).filter(|_| room > 0 && done.len() < 1 << 16) {
+            match self
+                .variables
+                .get(name.trim_matches(['(', ')', '{', '}']))
+                .filter(|_| room > 0 && done.len() < 1 << 16)
+            {
                 _ if name == "$" => done.push('$'),
                 Some(value) => {
                     room -= 1;

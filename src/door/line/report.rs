@@ -36,7 +36,8 @@ impl Report {
         let line = Some(String::from_utf8_lossy(line).into_owned());
         let assessment = judge.assess(&Intent { actions, door: Door::Hook, cwd, line });
         let (verdict, rule) = (assessment.decision(), assessment.rule());
-        let dry_run = (with_dry_run && verdict != Decision::Allow).then(|| judge.dry_run(&assessment)).unwrap_or_default();
+        let dry_run =
+            (with_dry_run && verdict != Decision::Allow).then(|| judge.dry_run(&assessment)).unwrap_or_default();
         Ok(Self {
             verdict,
             rule: rule.map(|rule| text::escape(&rule.id)),

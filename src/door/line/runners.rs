@@ -107,7 +107,8 @@ impl Walk<'_> {
         let Some((text, origin)) = script else { return shell.ended(None) };
         let (arguments, named) = (shell.arguments.clone(), shell.assigned.get("BASH_SOURCE").cloned());
         shell.set("BASH_SOURCE", vec![name.clone()]);
-        Rc::make_mut(&mut shell.arguments).splice(1..if args.len() > 1 { arguments.len() } else { 1 }, args[1..].to_vec());
+        Rc::make_mut(&mut shell.arguments)
+            .splice(1..if args.len() > 1 { arguments.len() } else { 1 }, args[1..].to_vec());
         let mut shells = self.follow(origin, &text, shell);
         for shell in &mut shells {
             shell.arguments = arguments.clone();
@@ -180,11 +181,14 @@ impl Walk<'_> {
         let mark = args.value("I").or(args.value("J")).or(args.value("replace")).map(value::bytes);
         let mark = mark.or(args.has("replace").then_some(b"{}")).filter(|mark| !mark.is_empty());
         if self.may_matter(&argv) || mark.is_some_and(|mark| argv.first().is_some_and(|name| name == mark)) {
-            let input = args.value("arg-file").map_or(child.stdin.clone(), |file| self.disk.content(&command.cwd.join(file)));
+            let input =
+                args.value("arg-file").map_or(child.stdin.clone(), |file| self.disk.content(&command.cwd.join(file)));
             let input = self.read(&input);
             let given = args.value("delimiter").and_then(|it| value::unescape(value::bytes(it)).first().copied());
             let is_quoted = input.iter().any(|byte| b"'\"\\".contains(byte));
-            let parts = |is_end: &dyn Fn(&u8) -> bool| input.split(is_end).filter(|it| !it.is_empty()).map(<[u8]>::to_vec).collect();
+            let parts = |is_end: &dyn Fn(&u8) -> bool| {
+                input.split(is_end).filter(|it| !it.is_empty()).map(<[u8]>::to_vec).collect()
+            };
             let items: Vec<Value> = match given.or(args.has("null").then_some(0)) {
                 _ if holds(&input, UNKNOWN) || args.unknown().is_some() => vec![unknown()],
                 Some(end) => parts(&|byte| *byte == end),
@@ -212,7 +216,8 @@ impl Walk<'_> {
         let (mut parts, mut rest) = (Vec::new(), &args[..]);
         while let [first, ..] = rest {
             let is_end = |pair: &[Value]| pair[1] == b";" || pair == [&b"{}"[..], b"+"];
-            let end = EXECS.contains(&&first[..]).then(|| rest.windows(2).position(is_end).map_or(rest.len(), |at| at + 2));
+            let end =
+                EXECS.contains(&&first[..]).then(|| rest.windows(2).position(is_end).map_or(rest.len(), |at| at + 2));
             let part;
             (part, rest) = rest.split_at(end.unwrap_or(1));
             parts.push(part);
@@ -234,12 +239,14 @@ impl Walk<'_> {
             }
             let search = with(Some(index));
             let found = self.read(&vec![Chunk::Found(Rc::new(self.disk.rewritten(&search, &child).unwrap_or(search)))]);
-            let found: Vec<Value> = found.split(|byte| *byte == 0).filter(|it| !it.is_empty()).map(<[u8]>::to_vec).collect();
+            let found: Vec<Value> =
+                found.split(|byte| *byte == 0).filter(|it| !it.is_empty()).map(<[u8]>::to_vec).collect();
             let is_batch = end == b"+" && !action.ends_with(b"dir");
             self.run_each(found.chunks(if is_batch { usize::MAX } else { 1 }).map(|batch| {
                 let (mut shell, mut item) = (child.clone(), batch[0].clone());
                 let whole = child.cwd.join(value::path(&item));
-                if let Some((folder, name)) = whole.parent().zip(whole.file_name()).filter(|_| action.ends_with(b"dir")) {
+                if let Some((folder, name)) = whole.parent().zip(whole.file_name()).filter(|_| action.ends_with(b"dir"))
+                {
                     (shell.cwd, item) = (folder.to_owned(), [b"./", value::bytes(name)].concat());
                 }
                 (argv.iter().map(|word| replaced(word, b"{}", &item)).chain(batch[1..].to_vec()).collect(), shell)

@@ -46,7 +46,7 @@ pub struct Shell {
     /// As `$PWD` has it: links are not resolved.
     pub cwd: PathBuf,
     /// What the environment gave. A name that is in neither map may be set by the agent's own shell.
-    inherited: Rc<BTreeMap<String, Variable>>,
+    pub inherited: Rc<BTreeMap<String, Variable>>,
     pub assigned: Rc<BTreeMap<String, Variable>>,
     pub functions: Rc<BTreeMap<Value, Function>>,
     /// What `local` has hidden in the function that is running.

@@ -64,7 +64,8 @@ impl Walk<'_> {
             }
         }
         let has_command = assignments.iter().flatten().any(|piece| matches!(piece, Piece::Output { .. }));
-        let mut shells = if argv.is_empty() { shell.ended((!has_command).then_some(true)) } else { self.run(&argv, shell) };
+        let mut shells =
+            if argv.is_empty() { shell.ended((!has_command).then_some(true)) } else { self.run(&argv, shell) };
         for shell in &mut shells {
             hidden.iter().rev().for_each(|(name, before)| shell.restore(name, before.clone()));
         }
@@ -116,7 +117,8 @@ impl Walk<'_> {
     }
 
     pub fn run(&mut self, argv: &[Value], mut shell: Shell) -> Vec<Shell> {
-        let Some((name, Function(body))) = argv.first().and_then(|name| Some((name, shell.functions.get(name)?.clone())))
+        let Some((name, Function(body))) =
+            argv.first().and_then(|name| Some((name, shell.functions.get(name)?.clone())))
         else {
             return self.builtin_or_program(argv, shell);
         };
@@ -174,10 +176,15 @@ impl Walk<'_> {
         redirected
     }
 
-    pub fn unredirect(&mut self, Redirected { stdin, stdout, files, source }: Redirected, mut shells: Vec<Shell>) -> Vec<Shell> {
+    pub fn unredirect(
+        &mut self,
+        Redirected { stdin, stdout, files, source }: Redirected,
+        mut shells: Vec<Shell>,
+    ) -> Vec<Shell> {
         for (path, how, is_stdout) in files {
             let first = shells.first().and_then(|shell| shell.stdout.clone());
-            let printed = first.filter(|first| is_stdout && shells.iter().all(|shell| shell.stdout.as_ref() == Some(first)));
+            let printed =
+                first.filter(|first| is_stdout && shells.iter().all(|shell| shell.stdout.as_ref() == Some(first)));
             self.source.clone_from(&source);
             self.write(&path, how, printed.unwrap_or_else(|| stream(UNKNOWN)));
         }

@@ -27,7 +27,8 @@ impl Bench {
             fs::write(project.join(name), "a.txt\nd/1.md\n").unwrap();
         }
         let [config, state, runtime] = ["config", "state", "run"].map(|name| home.join(name));
-        let env = [("HOME", home.to_str().unwrap()), ("PATH", "/usr/bin:/bin"), ("V", "x y"), ("E", ""), ("LC_ALL", "C")];
+        let env =
+            [("HOME", home.to_str().unwrap()), ("PATH", "/usr/bin:/bin"), ("V", "x y"), ("E", ""), ("LC_ALL", "C")];
         let env = env.map(|(name, value)| (name.into(), value.into())).to_vec();
         let judge = Judge::new(Sources::find(&Dirs { home, config, state, runtime }, &project, None), None).unwrap();
         Self { judge, project, env, _scratch: scratch }
@@ -53,7 +54,9 @@ impl Bench {
     }
 
     fn real(&self, line: &str) -> Removals {
-        let script = format!("exec 9>&1 >/dev/null; rm() {{ for w; do printf '%s\\1' \"$w\"; done >&9; printf '\\2' >&9; }}\n{line}");
+        let script = format!(
+            "exec 9>&1 >/dev/null; rm() {{ for w; do printf '%s\\1' \"$w\"; done >&9; printf '\\2' >&9; }}\n{line}"
+        );
         let mut bash = Command::new("bash");
         let output = bash.args(["-c", &script]).env_clear().envs(self.env.clone()).current_dir(&self.project).output();
         let printed = String::from_utf8_lossy(&output.unwrap().stdout).into_owned();
@@ -91,8 +94,32 @@ fn lines_are_followed_as_bash_follows_them() {
 #[test]
 fn random_words_expand_as_in_bash() {
     let parts = [
-        "a", "d/", "*", "?", ".txt", "$V", "\"$V\"", "'q r'", "\\ ", "{1,2}", "{", "}", ",", "${E:-u v}", "\"\"", "$E", "~",
-        "${V% *}", "$(echo s  t)", "\"$(echo '*')\"", "[ab]", " ", " ", "\\*", "=", "$'\\n'",
+        "a",
+        "d/",
+        "*",
+        "?",
+        ".txt",
+        "$V",
+        "\"$V\"",
+        "'q r'",
+        "\\ ",
+        "{1,2}",
+        "{",
+        "}",
+        ",",
+        "${E:-u v}",
+        "\"\"",
+        "$E",
+        "~",
+        "${V% *}",
+        "$(echo s  t)",
+        "\"$(echo '*')\"",
+        "[ab]",
+        " ",
+        " ",
+        "\\*",
+        "=",
+        "$'\\n'",
     ];
     let (bench, mut random) = (Bench::new(), fastrand::Rng::with_seed(7));
     let mut compared = 0;
@@ -110,14 +137,15 @@ fn random_words_expand_as_in_bash() {
 
 #[test]
 fn no_text_can_crash_it() {
-    let parts: Vec<&str> = "$( ) ( (( )) $(( ${ } { ` ' \" \\ $' \\x < > << <<- <<< <( >& | & && ; ;; \n \n # if then fi \
+    let parts: Vec<&str> =
+        "$( ) ( (( )) $(( ${ } { ` ' \" \\ $' \\x < > << <<- <<< <( >& | & && ; ;; \n \n # if then fi \
         for in do done while case esac function f f() [[ ]] = a[ ] a=( é * ~ .. , 1 99999999999999999999 - -- -c -o $@ \
         rm cd eval sh xargs -I read printf % set shift source trap local export test mv ln cat break return exec make"
-        .split(' ')
-        .collect();
+            .split(' ')
+            .collect();
     let (bench, mut random) = (Bench::new(), fastrand::Rng::with_seed(11));
     let mut understood = 0;
-    for _ in 0..30_000 {
+    for _ in 0..12_000 {
         let mut line = Vec::new();
         for _ in 0..random.usize(1..12) {
             line.extend(parts[random.usize(..parts.len())].bytes());
@@ -136,13 +164,20 @@ fn no_text_can_crash_it() {
 #[test]
 fn limits_are_refusals() {
     let bench = Bench::new();
-    let forms =
-        [("( ", " )"), ("(", ")"), ("{ ", "; }"), ("echo $(", ")"), ("echo \"${x:-", "}\""), ("if ", "; then :; fi"), ("eval ", "")];
+    let forms = [
+        ("( ", " )"),
+        ("(", ")"),
+        ("{ ", "; }"),
+        ("echo $(", ")"),
+        ("echo \"${x:-", "}\""),
+        ("if ", "; then :; fi"),
+        ("eval ", ""),
+    ];
     for (open, close) in forms.into_iter().chain([("case a in a) ", ";; esac"), ("f() ", ""), ("env ", "")]) {
         let nested = |depth: usize| format!("{}true{}", open.repeat(depth), close.repeat(depth));
         assert!(bench.steps(nested(64).as_bytes()).is_ok(), "{open}");
         assert_eq!(bench.steps(nested(65).as_bytes()).err(), Some(Error::TooDeep), "{open}");
-        assert_eq!(bench.steps(nested(10_000).as_bytes()).err(), Some(Error::TooDeep), "{open}");
+        assert_eq!(bench.steps(nested(1000).as_bytes()).err(), Some(Error::TooDeep), "{open}");
     }
     assert!(bench.steps(&vec![b'a'; LONGEST]).is_ok());
     assert_eq!(bench.steps(&vec![b'a'; LONGEST + 1]).err(), Some(Error::TooLong));

@@ -12,7 +12,10 @@ pub fn shop() -> World {
     world.write("src/main.py", "print(1)\n");
     world.write("Makefile", "OUT = notes\nclean:\n\t$(RM) -r build $(OBJS:.c=.o)\nreset: clean\n\t@rm -rf $(OUT)\n");
     world.write("package.json", r#"{"scripts": {"reset": "rm -rf notes", "clean": "rm -rf build"}}"#);
-    world.write("tidy.sh", "#!/bin/sh\nset -e\ncd \"$(dirname \"$0\")\"\nif [ \"$1\" = all ]; then rm -r notes; fi\nrm -rf build\n");
+    world.write(
+        "tidy.sh",
+        "#!/bin/sh\nset -e\ncd \"$(dirname \"$0\")\"\nif [ \"$1\" = all ]; then rm -r notes; fi\nrm -rf build\n",
+    );
     world.sh("git init -q && git add -A && git commit -qm Start && git init -q --bare ../remote.git
         git remote add origin ../remote.git && git push -qu origin main && git branch topic
         sqlite3 app.db 'CREATE TABLE users (id); INSERT INTO users VALUES (1), (2), (3)'");
@@ -39,102 +42,123 @@ fn all_exit_with(status: i32, lines: &[&str]) {
 
 #[test]
 fn damage_is_found_however_it_is_written() {
-    all_exit_with(10, &[
-        "ls && ( (rm -r notes) ) | cat",
-        "f() { rm -r \"$1\"; }; f notes",
-        "cd notes && for f in *.md; do rm \"$f\"; done",
-        "cd missing; rm -rf notes",
-        "d=no; d=${d}tes; echo \"$(rm -r $d)\"",
-        "sudo env A=1 timeout 5 bash -lc 'rm -r notes'",
-        "echo 'rm -r notes' | sh",
-        "ls notes/a* | xargs rm",
-        "find notes -name '*.md' -print0 | xargs -0 -I{} rm {}",
-        "find notes -type f -exec sh -c 'rm \"$1\"' _ {} \\;",
-        "find . -name '*.md' -exec rm {} +",
-        "echo '[]' > users.json",
-        ": >| .env",
-        "{ echo a; } &> users.json",
-        "cat tidy.sql | sqlite3 app.db",
-        "sqlite3 app.db <<E\nDELETE FROM users;\nE",
-        "./tidy.sh all",
-        "make reset",
-        "npm run reset",
-    ]);
+    all_exit_with(
+        10,
+        &[
+            "ls && ( (rm -r notes) ) | cat",
+            "f() { rm -r \"$1\"; }; f notes",
+            "cd notes && for f in *.md; do rm \"$f\"; done",
+            "cd missing; rm -rf notes",
+            "d=no; d=${d}tes; echo \"$(rm -r $d)\"",
+            "sudo env A=1 timeout 5 bash -lc 'rm -r notes'",
+            "echo 'rm -r notes' | sh",
+            "ls notes/a* | xargs rm",
+            "find notes -name '*.md' -print0 | xargs -0 -I{} rm {}",
+            "find notes -type f -exec sh -c 'rm \"$1\"' _ {} \\;",
+            "find . -name '*.md' -exec rm {} +",
+            "echo '[]' > users.json",
+            ": >| .env",
+            "{ echo a; } &> users.json",
+            "cat tidy.sql | sqlite3 app.db",
+            "sqlite3 app.db <<E\nDELETE FROM users;\nE",
+            "./tidy.sh all",
+            "make reset",
+            "npm run reset",
+        ],
+    );
 }
 
 #[test]
 fn what_earlier_parts_do_is_taken_into_account() {
-    all_exit_with(10, &[
-        "mv notes x && rm -r x",
-        "mv notes x && cd x && rm *",
-        "mkdir x && mv notes x/ && rm -r x",
-        "mv notes x && mv x y && find y -delete",
-        "mv users.json x && echo > x",
-        "ln -s users.json x && echo > x",
-        "mv notes \"$(mktemp -d)\"",
-        "echo '[]' > new.json && mv new.json users.json",
-        "echo 'rm -r notes' > x.sh && sh x.sh",
-        "echo 'DELETE FROM users;' > x.sql && sqlite3 app.db < x.sql",
-        "echo 1 >> src/main.py && git commit -qam More && git push",
-    ]);
+    all_exit_with(
+        10,
+        &[
+            "mv notes x && rm -r x",
+            "mv notes x && cd x && rm *",
+            "mkdir x && mv notes x/ && rm -r x",
+            "mv notes x && mv x y && find y -delete",
+            "mv users.json x && echo > x",
+            "ln -s users.json x && echo > x",
+            "mv notes \"$(mktemp -d)\"",
+            "echo '[]' > new.json && mv new.json users.json",
+            "echo 'rm -r notes' > x.sh && sh x.sh",
+            "echo 'DELETE FROM users;' > x.sql && sqlite3 app.db < x.sql",
+            "echo 1 >> src/main.py && git commit -qam More && git push",
+        ],
+    );
 }
 
 #[test]
 fn an_unknown_target_is_asked_about() {
-    all_exit_with(10, &[
-        "rm -rf \"$TARGET\"",
-        "rm -rf $(./list)",
-        "grep -l a notes/* | xargs rm",
-        "cd \"$(./where)\" && rm -rf build",
-        "cd \"$(./where)\" && rm *",
-        "./names | while read f; do rm \"$f\"; done",
-        "echo > \"$(./name)\"",
-        "echo > \"user$(./name).json\"",
-        "cp src/main.py \"$DEST\"",
-        "$(./program) notes",
-        "eval \"$(./code)\"",
-        "./code | bash",
-        "./code | sqlite3 app.db",
-        "sqlite3 \"$DB\" 'DELETE FROM users'",
-        "git branch | grep t | xargs git branch -D",
-        "echo 'unclosed",
-    ]);
+    all_exit_with(
+        10,
+        &[
+            "rm -rf \"$TARGET\"",
+            "rm -rf $(./list)",
+            "grep -l a notes/* | xargs rm",
+            "cd \"$(./where)\" && rm -rf build",
+            "cd \"$(./where)\" && rm *",
+            "./names | while read f; do rm \"$f\"; done",
+            "echo > \"$(./name)\"",
+            "echo > \"user$(./name).json\"",
+            "cp src/main.py \"$DEST\"",
+            "$(./program) notes",
+            "eval \"$(./code)\"",
+            "./code | bash",
+            "./code | sqlite3 app.db",
+            "sqlite3 \"$DB\" 'DELETE FROM users'",
+            "git branch | grep t | xargs git branch -D",
+            "echo 'unclosed",
+        ],
+    );
 }
 
 #[test]
 fn data_and_everyday_work_pass() {
-    all_exit_with(0, &[
-        "",
-        "git commit -qm \"$(cat <<'E'\nDon't rm -rf notes :)\nE\n)\" # rm -r notes",
-        "git commit -m \"$(./message)\" && git checkout -b \"fix-$(./id)\"",
-        "grep -rn 'rm -rf notes; DELETE FROM users' . | head; echo 'git push --force'",
-        "curl -s \"$API/users/$(./id)\"",
-        "sqlite3 app.db \"SELECT * FROM users WHERE id = $(./id)\"",
-        "cat > x.sh <<'E'\nrm -r notes\nE",
-        "f() { rm -r notes; }; false && f",
-        "rm -rf build && rm src/main.py && rm -f missing",
-        "d=$(mktemp -d) && trap 'rm -rf $d' EXIT && cd $d && touch a && rm -rf *",
-        "mkdir p && echo 1 > p/x.json && echo 2 > p/x.json && rm -r p",
-        "cp users.json \"users-$(date +%s).json\" && ./test > \"run-$(./id).txt\" 2>&1",
-        "mv users.json old.json && echo '[]' > users.json",
-        "[ -f .env ] || cp src/main.py .env",
-        "echo more >> notes/a.md 2> /dev/null >&2",
-        "find build -name '*.o' | xargs rm; find . -name '*.md' -exec wc -l {} +",
-        "eval \"$(pyenv init -)\"; source venv/bin/activate; \"$VENV/bin/python\" -V",
-        "./tidy.sh && make clean && npm run clean",
-        "git push",
-    ]);
+    all_exit_with(
+        0,
+        &[
+            "",
+            "git commit -qm \"$(cat <<'E'\nDon't rm -rf notes :)\nE\n)\" # rm -r notes",
+            "git commit -m \"$(./message)\" && git checkout -b \"fix-$(./id)\"",
+            "grep -rn 'rm -rf notes; DELETE FROM users' . | head; echo 'git push --force'",
+            "curl -s \"$API/users/$(./id)\"",
+            "sqlite3 app.db \"SELECT * FROM users WHERE id = $(./id)\"",
+            "cat > x.sh <<'E'\nrm -r notes\nE",
+            "f() { rm -r notes; }; false && f",
+            "rm -rf build && rm src/main.py && rm -f missing",
+            "d=$(mktemp -d) && trap 'rm -rf $d' EXIT && cd $d && touch a && rm -rf *",
+            "mkdir p && echo 1 > p/x.json && echo 2 > p/x.json && rm -r p",
+            "cp users.json \"users-$(date +%s).json\" && ./test > \"run-$(./id).txt\" 2>&1",
+            "mv users.json old.json && echo '[]' > users.json",
+            "[ -f .env ] || cp src/main.py .env",
+            "echo more >> notes/a.md 2> /dev/null >&2",
+            "find build -name '*.o' | xargs rm; find . -name '*.md' -exec wc -l {} +",
+            "eval \"$(pyenv init -)\"; source venv/bin/activate; \"$VENV/bin/python\" -V",
+            "./tidy.sh && make clean && npm run clean",
+            "git push",
+        ],
+    );
 }
 
 #[test]
 fn it_names_the_rule_and_shows_the_dry_run() {
     let world = shop();
-    world.askfirst(&["check", "cat tidy.sql | sqlite3 app.db"]).says("rule sql.delete, built-in layer").says("2 of 3 rows");
-    world.write(".askfirst/rules.toml", "[[rule]]\nid = 'no-deploy'\nprogram = 'deploy'\naction = 'deny'\nreason = 'use CI'\n");
+    world
+        .askfirst(&["check", "cat tidy.sql | sqlite3 app.db"])
+        .says("rule sql.delete, built-in layer")
+        .says("2 of 3 rows");
+    world.write(
+        ".askfirst/rules.toml",
+        "[[rule]]\nid = 'no-deploy'\nprogram = 'deploy'\naction = 'deny'\nreason = 'use CI'\n",
+    );
     let done = world.askfirst(&["check", "--json", "rm -r notes; ./deploy"]);
     let report: Value = serde_json::from_str(&done.stdout).unwrap();
     assert_eq!(done.status, Some(11));
-    assert_eq!([&report["verdict"], &report["rule"], &report["layer"], &report["reason"]], ["deny", "no-deploy", "project", "use CI"]);
+    assert_eq!(
+        [&report["verdict"], &report["rule"], &report["layer"], &report["reason"]],
+        ["deny", "no-deploy", "project", "use CI"]
+    );
 }
 
 #[test]

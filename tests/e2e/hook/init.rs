@@ -17,7 +17,8 @@ fn rules_are_written_once() {
 
 #[test]
 fn settings_are_kept_and_given_back() {
-    let mine = r#"{"zeta": "é", "hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": [{"command": "lint"}]}]}, "alpha": 1}"#;
+    let mine =
+        r#"{"zeta": "é", "hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": [{"command": "lint"}]}]}, "alpha": 1}"#;
     let pretty = serde_json::to_string_pretty(&serde_json::from_str::<serde_json::Value>(mine).unwrap()).unwrap();
     for text in [format!("{pretty}\n"), pretty.replace("  ", "\t").replace('\n', "\r\n")] {
         let world = World::new();
@@ -63,7 +64,9 @@ fn doctor_proves_each_door_and_names_the_fix() {
     world.write(SETTINGS, world.read(SETTINGS).replace(crate::support::BINARY, old.to_str().unwrap()));
     world.write("../.gemini/settings.json", world.read("../.gemini/settings.json").replace("600000", "1000"));
     let ill = world.askfirst(&["doctor"]);
-    ill.says("FAIL  claude hook: `rm canary.csv` got through").says("askfirst init --agent claude").says("FAIL  gemini hook");
+    ill.says("FAIL  claude hook: `rm canary.csv` got through")
+        .says("askfirst init --agent claude")
+        .says("FAIL  gemini hook");
     assert_eq!(ill.status, Some(1));
 
     for agent in AGENTS {

@@ -53,7 +53,9 @@ fn call(world: &World, name: &str, payload: &str) -> Done {
 fn refusal(agent: &str, done: &Done) -> String {
     let reply: Value = serde_json::from_str(&done.stdout).unwrap_or_else(|_| panic!("{agent}: {done:?}"));
     let (decision, reason) = match agent {
-        "claude" | "codex" => ("/hookSpecificOutput/permissionDecision", "/hookSpecificOutput/permissionDecisionReason"),
+        "claude" | "codex" => {
+            ("/hookSpecificOutput/permissionDecision", "/hookSpecificOutput/permissionDecisionReason")
+        }
         "copilot" => ("/permissionDecision", "/permissionDecisionReason"),
         "cursor" => ("/permission", "/agent_message"),
         _ => ("/decision", "/reason"),
@@ -85,10 +87,16 @@ fn what_cannot_be_judged_is_refused() {
     let world = shop();
     let deep = shell_call(&world, "claude", &"$(".repeat(100));
     let no_file = tool_call(&world, "claude", "Write", json!({"content": ""}));
-    for (index, payload) in ["", "{", "[]", "{}", "null", r#"{"tool_name":"Bash","tool_input":{"command":7}}"#, &deep, &no_file].iter().enumerate() {
+    for (index, payload) in
+        ["", "{", "[]", "{}", "null", r#"{"tool_name":"Bash","tool_input":{"command":7}}"#, &deep, &no_file]
+            .iter()
+            .enumerate()
+    {
         let name = AGENTS[index % AGENTS.len()];
         let done = call(&world, name, payload);
-        assert!(refusal(name, &done).contains("could not be judged") && done.status == Some(2) && !done.stderr.is_empty());
+        assert!(
+            refusal(name, &done).contains("could not be judged") && done.status == Some(2) && !done.stderr.is_empty()
+        );
     }
     world.write(".askfirst/rules.toml", "protekt = []\n");
     let done = finish(&world, agent(&world, &hook("claude", "0s", &shell_call(&world, "claude", "ls"))));
@@ -106,7 +114,12 @@ fn file_tools_show_what_they_would_change() {
         ("claude", "MultiEdit", json!({"file_path": file, "edits": [{"old_string": old, "new_string": ""}]}), "1 of 3"),
         ("claude", "Write", json!({"file_path": "~/.claude/settings.json", "content": "{}"}), "settings.json"),
         ("codex", "apply_patch", json!({"command": patch}), "1 of 3"),
-        ("codex", "apply_patch", json!({"command": "*** Begin Patch\n*** Delete File: notes/a.md\n*** End Patch"}), "a.md"),
+        (
+            "codex",
+            "apply_patch",
+            json!({"command": "*** Begin Patch\n*** Delete File: notes/a.md\n*** End Patch"}),
+            "a.md",
+        ),
         ("gemini", "replace", json!({"file_path": "users.json", "old_string": old, "new_string": ""}), "1 of 3"),
         ("cursor", "Delete", json!({"file_path": file}), "users.json"),
         ("copilot", "edit", json!({"path": file, "old_str": old, "new_str": ""}), "1 of 3"),
@@ -140,7 +153,10 @@ fn a_no_and_silence_are_refusals() {
     let running = agent(&world, &hook("gemini", "2m", &payload));
     world.askfirst(&["deny", world.request()["id"].as_str().unwrap(), "--reason", "keep them"]).succeeded();
     assert!(refusal("gemini", &finish(&world, running)).contains("keep them"));
-    assert!(refusal("gemini", &finish(&world, agent(&world, &hook("gemini", "300ms", &payload)))).contains("askfirst: held"));
+    assert!(
+        refusal("gemini", &finish(&world, agent(&world, &hook("gemini", "300ms", &payload))))
+            .contains("askfirst: held")
+    );
 }
 
 #[test]
@@ -148,7 +164,8 @@ fn parallel_hooks_share_one_session_whose_agent_cannot_answer() {
     let world = shop();
     let held = hook("claude", "0s", &shell_call(&world, "claude", "rm -r notes"));
     let id = "$(askfirst pending | head -1 | cut -d' ' -f1)";
-    let script = format!("for n in 1 2 3 4; do {held} & done; wait; env -u XDG_RUNTIME_DIR askfirst approve {id}; {held}");
+    let script =
+        format!("for n in 1 2 3 4; do {held} & done; wait; env -u XDG_RUNTIME_DIR askfirst approve {id}; {held}");
     let done = finish(&world, agent(&world, &script));
     assert_eq!(done.says("no process inside a session").stdout.matches("askfirst: held").count(), 5, "{done:?}");
     let events = |event: &str| world.log().iter().filter(|record| record["event"] == event).count();
@@ -173,7 +190,8 @@ fn inside_a_session_one_action_gets_one_question() {
     for door in DOORS {
         let world = shop();
         let line = "rm -r notes && sqlite3 app.db < tidy.sql";
-        let running = world.start(*door, &format!("{} && {line}", hook("claude", "2m", &shell_call(&world, "claude", line))));
+        let running =
+            world.start(*door, &format!("{} && {line}", hook("claude", "2m", &shell_call(&world, "claude", line))));
         approve(&world);
         running.finish().passed();
         assert_eq!(world.sh("sqlite3 app.db 'SELECT count(*) FROM users'"), "1\n");

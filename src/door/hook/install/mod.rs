@@ -41,7 +41,8 @@ impl Installation {
             Agent::Copilot => folder("COPILOT_HOME", ".copilot").join("hooks/askfirst.json"),
             Agent::Opencode => folder("XDG_CONFIG_HOME", ".config").join("opencode/plugins/askfirst.js"),
         };
-        let skills = if agent == Agent::Claude { file.with_file_name("skills") } else { dirs.home.join(".agents/skills") };
+        let skills =
+            if agent == Agent::Claude { file.with_file_name("skills") } else { dirs.home.join(".agents/skills") };
         Self { agent, file, skill: skills.join("askfirst/SKILL.md") }
     }
 
@@ -103,7 +104,9 @@ impl Installation {
             registry::require_person(dirs, Pid::this(), "change or remove a hook")?;
         }
         let new = match self.agent {
-            Agent::Opencode => command.map(|command| PLUGIN.replace("\"@HOOK@\"", &serde_json::json!(command).to_string())),
+            Agent::Opencode => {
+                command.map(|command| PLUGIN.replace("\"@HOOK@\"", &serde_json::json!(command).to_string()))
+            }
             agent => settings::with_hook(self.text()?.as_deref(), &self.file, agent, command)?,
         };
         put(&self.file, what, new.as_deref())
@@ -122,7 +125,9 @@ fn put(file: &Path, what: &str, text: Option<&str>) -> Result<String> {
         Ok(new.persist(&real).map(drop)?)
     };
     let changed = match text {
-        _ if fs::read_to_string(&real).ok().as_deref() == text => return Ok(format!("{what}: nothing to change in {name}")),
+        _ if fs::read_to_string(&real).ok().as_deref() == text => {
+            return Ok(format!("{what}: nothing to change in {name}"));
+        }
         Some(text) => write(text).map(|()| "wrote"),
         None if file.is_symlink() => write("{}\n").map(|()| "emptied"),
         None => fs::remove_file(&real).map(|()| "removed").map_err(Into::into),

@@ -26,9 +26,11 @@ fn entries(agent: Agent, command: &str) -> Vec<(&'static str, Value)> {
             "Bash|Monitor|Write|Edit|MultiEdit|NotebookEdit",
             json!({"type": "command", "command": command, "timeout": TIMEOUT, "onFailure": "block"}),
         ),
-        Agent::Codex => {
-            grouped("PreToolUse", "Bash|apply_patch", json!({"type": "command", "command": command, "timeout": TIMEOUT}))
-        }
+        Agent::Codex => grouped(
+            "PreToolUse",
+            "Bash|apply_patch",
+            json!({"type": "command", "command": command, "timeout": TIMEOUT}),
+        ),
         Agent::Gemini => grouped(
             "BeforeTool",
             "run_shell_command|write_file|replace",
@@ -36,7 +38,10 @@ fn entries(agent: Agent, command: &str) -> Vec<(&'static str, Value)> {
         ),
         Agent::Cursor => vec![
             ("beforeShellExecution", json!({"command": command, "timeout": TIMEOUT, "failClosed": true})),
-            ("preToolUse", json!({"command": command, "matcher": "Write|Delete", "timeout": TIMEOUT, "failClosed": true})),
+            (
+                "preToolUse",
+                json!({"command": command, "matcher": "Write|Delete", "timeout": TIMEOUT, "failClosed": true}),
+            ),
             ("sessionStart", json!({"command": command})),
         ],
         Agent::Copilot => vec![
@@ -82,7 +87,10 @@ pub fn flaw(settings: &Map<String, Value>, agent: Agent) -> Option<&'static str>
         return Some("the settings switch all hooks off");
     }
     let is_missing = |(event, entry): &(&str, Value)| !listed(settings, event).contains(entry);
-    entries(agent, &command).iter().any(is_missing).then_some("its events, matcher or timeout are not as `init` writes them")
+    entries(agent, &command)
+        .iter()
+        .any(is_missing)
+        .then_some("its events, matcher or timeout are not as `init` writes them")
 }
 
 /// The file's new text, with the hook set to `command` or taken out. None if nothing is left in it.

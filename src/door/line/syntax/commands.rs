@@ -210,7 +210,8 @@ impl Parser<'_> {
         self.blanks();
         let before = self.rest;
         let digits = self.take_while(|byte| byte.is_ascii_digit());
-        let is_word = matches!(self.rest, [b'<' | b'>', b'(', ..]) || (!digits.is_empty() && self.rest.starts_with(b"&"));
+        let is_word =
+            matches!(self.rest, [b'<' | b'>', b'(', ..]) || (!digits.is_empty() && self.rest.starts_with(b"&"));
         let Some(operator) = self.eat_one_of(REDIRECTIONS).filter(|_| !is_word) else {
             self.rest = before;
             return Ok(None);
@@ -227,7 +228,8 @@ impl Parser<'_> {
             });
             let end = texts.collect::<Option<Vec<_>>>().ok_or_else(|| self.expected("a plain here-document tag"))?;
             let is_literal = typed.iter().any(|byte| b"'\"\\".contains(byte));
-            let document = Document { end: end.concat(), is_literal, strips_tabs: operator == "<<-", text: target.clone() };
+            let document =
+                Document { end: end.concat(), is_literal, strips_tabs: operator == "<<-", text: target.clone() };
             self.open_documents.push(document);
         } else {
             target.get_or_init(|| word);

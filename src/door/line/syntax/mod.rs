@@ -32,14 +32,34 @@ pub struct Stage {
 }
 
 pub enum Form {
-    Simple { words: Vec<Word>, source: String },
+    Simple {
+        words: Vec<Word>,
+        source: String,
+    },
     Group(List),
     Subshell(List),
-    If { branches: Vec<(List, List)>, otherwise: List },
-    While { goes_on: bool, condition: List, body: List },
-    For { name: String, words: Vec<Word>, body: List },
-    Case { subject: Word, arms: Vec<Arm> },
-    Function { name: Vec<u8>, body: Rc<Stage> },
+    If {
+        branches: Vec<(List, List)>,
+        otherwise: List,
+    },
+    While {
+        goes_on: bool,
+        condition: List,
+        body: List,
+    },
+    For {
+        name: String,
+        words: Vec<Word>,
+        body: List,
+    },
+    Case {
+        subject: Word,
+        arms: Vec<Arm>,
+    },
+    Function {
+        name: Vec<u8>,
+        body: Rc<Stage>,
+    },
     /// `[[ ... ]]`
     Test(Vec<Word>),
     /// `(( ... ))`
@@ -61,12 +81,24 @@ pub struct Redirection {
 
 #[derive(Clone)]
 pub enum Piece {
-    Text { bytes: Vec<u8>, quoted: bool },
-    Parameter { parameter: Rc<Parameter>, quoted: bool },
+    Text {
+        bytes: Vec<u8>,
+        quoted: bool,
+    },
+    Parameter {
+        parameter: Rc<Parameter>,
+        quoted: bool,
+    },
     /// `$(...)`
-    Output { list: Rc<List>, quoted: bool },
+    Output {
+        list: Rc<List>,
+        quoted: bool,
+    },
     /// `<(...)` or `>(...)`
-    Process { list: Rc<List>, is_read: bool },
+    Process {
+        list: Rc<List>,
+        is_read: bool,
+    },
     /// `$((...))`
     Arithmetic(Word),
     /// The `(...)` of an assignment.

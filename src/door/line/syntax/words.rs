@@ -142,7 +142,9 @@ impl Parser<'_> {
         } else {
             match self.parameter_name() {
                 name if name.is_empty() => push(word, b"$", quoted),
-                name => word.push(Piece::Parameter { parameter: Rc::new(Parameter { name, ..Default::default() }), quoted }),
+                name => {
+                    word.push(Piece::Parameter { parameter: Rc::new(Parameter { name, ..Default::default() }), quoted })
+                }
             }
         }
         Ok(())
