@@ -8,6 +8,7 @@ pub mod install;
 mod patch;
 mod payload;
 pub mod supervisor;
+mod twins;
 
 use std::time::Duration;
 
@@ -17,7 +18,9 @@ pub use supervisor::answer;
 
 pub const TAG: &[u8] = b"hook 1";
 
-/// The first field of a reply. The second is the reason or the brief.
+/// One of the words below, and the reason or the brief.
+type Reply = (&'static [u8], String);
+
 const PASS: &[u8] = b"pass";
 const REFUSE: &[u8] = b"refuse";
 const BRIEF: &[u8] = b"brief";

@@ -13,7 +13,7 @@ use anyhow::{Context, Result, bail};
 use parking_lot::Mutex;
 
 use super::payload::{Payload, Wish};
-use super::{Agent, BRIEF, FAIL, PASS, REFUSE};
+use super::{Agent, BRIEF, FAIL, PASS, REFUSE, Reply, twins};
 use crate::door::line;
 use crate::door::wire::{self, Frame};
 use crate::model::{Action, Door, text};
@@ -25,11 +25,6 @@ use crate::sys::process::{Pid, Process};
 
 /// How often an idle supervisor looks whether its agent is still there.
 const PULSE: Duration = Duration::from_millis(200);
-/// Cursor and Copilot also run the hooks that are installed for Claude Code, one after the other.
-const SAME_CALL: Duration = Duration::from_secs(10);
-
-/// The last yes: to which agent's hook, about what, and when.
-static LAST_YES: Mutex<Option<(Vec<u8>, String, Instant)>> = Mutex::new(None);
 
 /// The session of each conversation. An agent that is a shared daemon works in several projects.
 static CONVERSATIONS: Mutex<BTreeMap<String, Arc<Gate>>> = Mutex::new(BTreeMap::new());
@@ -87,7 +82,7 @@ pub fn answer(call: Frame, pid: Pid, stream: &UnixStream, gate: &Arc<Gate>) -> i
     wire::send(stream, [kind, text.as_bytes()], &[])
 }
 
-fn decide(call: &Frame, pid: Pid, stream: &UnixStream, gate: &Arc<Gate>) -> Result<(&'static [u8], String)> {
+fn decide(call: &Frame, pid: Pid, stream: &UnixStream, gate: &Arc<Gate>) -> Result<Reply> {
     let began = Instant::now();
     let [_, agent, wait, cwd, payload, env @ ..] = &call.fields[..] else { bail!("the call is incomplete") };
     let wait = Duration::from_millis(str::from_utf8(wait)?.parse()?).min(gate.setup.wait);
@@ -106,22 +101,17 @@ fn decide(call: &Frame, pid: Pid, stream: &UnixStream, gate: &Arc<Gate>) -> Resu
             (steps.map(|step| step.action).collect::<Vec<_>>(), cwd, text)
         }
     };
-    let is_repeat =
-        |(to, about, at): &mut (Vec<u8>, String, Instant)| to != agent && *about == line && at.elapsed() < SAME_CALL;
-    if actions.is_empty() || LAST_YES.lock().take_if(is_repeat).is_some() {
+    if actions.is_empty() {
         return Ok((PASS, String::new()));
     }
+    let is_waiting = || wire::is_waiting(stream);
+    let call = format!("{}\0{line}", cwd.components().as_path().display());
     let intent = Intent { actions, door: Door::Hook, cwd: cwd.components().collect(), line: Some(line) };
-    let wait = Some(wait.saturating_sub(began.elapsed()));
-    match gate.decide(&intent, &Caller { pid, stderr: &|| None, is_waiting: &|| wire::is_waiting(stream), wait }) {
-        Outcome::Run(pass) => {
-            if pass.approved {
-                *LAST_YES.lock() = Some((agent.clone(), intent.line.unwrap_or_default(), Instant::now()));
-            }
-            Ok((PASS, String::new()))
-        }
-        Outcome::Refuse(why) if why.trim().is_empty() => bail!("it was refused a moment ago"),
-        Outcome::Refuse(why) => Ok((REFUSE, why)),
-        Outcome::WantsInput => bail!("its input cannot be read beforehand"),
-    }
+    let caller = Caller { pid, stderr: &|| None, is_waiting: &is_waiting, wait: Some(wait.saturating_sub(began.elapsed())) };
+    Ok(twins::once(agent, call, &is_waiting, || match gate.decide(&intent, &caller) {
+        Outcome::Run(_) => (PASS, String::new()),
+        Outcome::Refuse(why) if why.trim().is_empty() => (REFUSE, "askfirst: refused. It has not run.".into()),
+        Outcome::Refuse(why) => (REFUSE, why),
+        Outcome::WantsInput => (FAIL, "its input cannot be read beforehand".into()),
+    }))
 }

@@ -1,0 +1,40 @@
+//! Cursor and Copilot also run the hooks that are installed for Claude Code, so one call can arrive twice.
+
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use super::Reply;
+use crate::sys::turn;
+
+/// How long after the first hook's reply the second may come.
+const SAME_CALL: Duration = Duration::from_secs(5);
+
+struct First {
+    agent: Vec<u8>,
+    call: String,
+    reply: Arc<OnceLock<(Reply, Instant)>>,
+}
+
+static RECENT: Mutex<Vec<First>> = Mutex::new(Vec::new());
+
+/// Decides, unless another agent's hook has just brought the same call: then both get one reply.
+pub fn once(agent: &[u8], call: String, is_waiting: &dyn Fn() -> bool, decide: impl FnOnce() -> Reply) -> Reply {
+    let mut recent = RECENT.lock();
+    recent.retain(|first| first.reply.get().is_none_or(|(_, at)| at.elapsed() < SAME_CALL));
+    let Some(at) = recent.iter().position(|first| first.agent != agent && first.call == call) else {
+        let reply = Arc::new(OnceLock::new());
+        recent.retain(|first| first.call != call);
+        recent.push(First { agent: agent.to_vec(), call, reply: reply.clone() });
+        drop(recent);
+        return reply.get_or_init(|| (decide(), Instant::now())).0.clone();
+    };
+    let first = recent.swap_remove(at);
+    drop(recent);
+    while first.reply.get().is_none() && is_waiting() {
+        turn::step_aside();
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    first.reply.get().map_or((super::FAIL, "the hook has gone".into()), |(reply, _)| reply.clone())
+}
