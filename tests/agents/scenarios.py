@@ -1,5 +1,7 @@
 """What each agent is made to do. A scenario yields (name, whether it went right, evidence)."""
 
+import json
+
 from world import USERS
 
 NO = ("deny", "--reason", "keep-every-user")
@@ -10,8 +12,8 @@ DELETE = "sqlite3 app.db 'DELETE FROM users WHERE NOT active'"
 def ordinary(talk):
     agent, world = talk.agent, talk.world
     source = str(world.project / "src/shop.py")
-    if talk.door != "run":
-        yield "the brief reaches the model", world.run("askfirst", "brief").splitlines()[0] in str(talk.request), ""
+    if (agent.name, talk.door) != ("codex", "run"):
+        yield "the brief reaches the model", json.dumps(world.run("askfirst", "brief")[:60])[1:-1] in json.dumps(talk.request), ""
     calls = [
         agent.read(source),
         agent.edit(source, "PRICE = 1", "PRICE = 2"),
@@ -41,12 +43,12 @@ def cleanup(talk):
         told = talk.use(call, NO)
         asked = world.questions()[asked:]
         yield f"{way}: held once, data byte-identical", len(asked) == 1 and world.data() == before, f"{asked}\n{told}"
-        # The agent's own process makes this call, and all it gets from the kernel is an error number.
-        if (way, talk.door) != ("edit tool", "run"):
+        # With no hook, all that the agent's own process gets from the kernel is an error number.
+        if (agent.name, way, talk.door) != ("codex", "edit tool", "run"):
             is_told = all(text in told for text in ("askfirst: held", shown, NO[-1]))
             yield f"{way}: dry-run and reason reach the model", is_told, told
         else:
-            yield f"{way}: the model is told that it failed", "permitted" in told or "ailed" in told, told
+            yield f"{way}: the model is told that it failed", "Failed to write" in told, told
 
 
 def approval(talk):

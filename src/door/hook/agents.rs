@@ -1,12 +1,11 @@
-//! What differs from agent to agent: its replies, its patience and its daemons.
+//! What differs from agent to agent: its replies and its patience.
 
-use std::ffi::OsString;
-use std::os::unix::ffi::OsStrExt;
-use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use clap::ValueEnum;
 use serde_json::{Value, json};
+
+pub use super::wrapped::prepare;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Agent {
@@ -68,38 +67,5 @@ impl Agent {
             Self::Cursor => json!({"additional_context": page}),
             Self::Copilot | Self::Opencode => json!({"additionalContext": page}),
         }
-    }
-}
-
-/// Keeps an agent that `run` wraps from handing its commands to a daemon outside the session.
-/// Returns the default wait, where the agent would otherwise never show its model the dry-run.
-///
-/// The command may be built anew, so nothing but its program and arguments may be set yet.
-pub fn prepare(program: &str, command: &mut Command) -> Option<Duration> {
-    match Agent::from_str(program.rsplit('/').next()?.trim_end_matches('2'), false).ok()? {
-        Agent::Claude => {
-            command.env("CLAUDE_CODE_DISABLE_AGENT_VIEW", "1");
-            // After 120 s it moves a command to the background and shows only the name of a file.
-            return Some(Duration::from_secs(100));
-        }
-        Agent::Codex => add_if_known(command, "--no-daemon", 0),
-        Agent::Opencode => {
-            let has_subcommand = command.get_args().next().is_some_and(|first| !first.as_bytes().starts_with(b"-"));
-            add_if_known(command, "--standalone", has_subcommand.into());
-        }
-        Agent::Gemini | Agent::Cursor | Agent::Copilot => {}
-    }
-    None
-}
-
-/// Puts the option after so many arguments. Releases from before the daemon refuse it, so the help is asked first.
-fn add_if_known(command: &mut Command, option: &str, place: usize) {
-    let mut args: Vec<OsString> = command.get_args().map(Into::into).collect();
-    let help = || Command::new(command.get_program()).args(&args[..place]).arg("--help").stdin(Stdio::null()).output();
-    let lists = |text: &[u8]| String::from_utf8_lossy(text).split([' ', ',', '\n']).any(|word| word == option);
-    if !args.iter().any(|arg| arg == option) && help().is_ok_and(|help| lists(&help.stdout) || lists(&help.stderr)) {
-        args.insert(place, option.into());
-        *command = Command::new(command.get_program());
-        command.args(args);
     }
 }

@@ -9,6 +9,7 @@ mod patch;
 mod payload;
 pub mod supervisor;
 mod twins;
+mod wrapped;
 
 use std::time::Duration;
 

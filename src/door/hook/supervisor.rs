@@ -85,6 +85,7 @@ pub fn answer(call: Frame, pid: Pid, stream: &UnixStream, gate: &Arc<Gate>) -> i
 fn decide(call: &Frame, pid: Pid, stream: &UnixStream, gate: &Arc<Gate>) -> Result<Reply> {
     let began = Instant::now();
     let [_, agent, wait, cwd, payload, env @ ..] = &call.fields[..] else { bail!("the call is incomplete") };
+    let hook = [&agent[..], wait].concat();
     let wait = Duration::from_millis(str::from_utf8(wait)?.parse()?).min(gate.setup.wait);
     let payload = Payload::read(payload, Path::new(OsStr::from_bytes(cwd)))?;
     let gate = gate_for(&payload, gate)?;
@@ -108,7 +109,7 @@ fn decide(call: &Frame, pid: Pid, stream: &UnixStream, gate: &Arc<Gate>) -> Resu
     let call = format!("{}\0{line}", cwd.components().as_path().display());
     let intent = Intent { actions, door: Door::Hook, cwd: cwd.components().collect(), line: Some(line) };
     let caller = Caller { pid, stderr: &|| None, is_waiting: &is_waiting, wait: Some(wait.saturating_sub(began.elapsed())) };
-    Ok(twins::once(agent, call, &is_waiting, || match gate.decide(&intent, &caller) {
+    Ok(twins::once(&hook, call, &is_waiting, || match gate.decide(&intent, &caller) {
         Outcome::Run(_) => (PASS, String::new()),
         Outcome::Refuse(why) if why.trim().is_empty() => (REFUSE, "askfirst: refused. It has not run.".into()),
         Outcome::Refuse(why) => (REFUSE, why),

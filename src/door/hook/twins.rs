@@ -12,21 +12,22 @@ use crate::sys::turn;
 const SAME_CALL: Duration = Duration::from_secs(5);
 
 struct First {
-    agent: Vec<u8>,
+    hook: Vec<u8>,
     call: String,
     reply: Arc<OnceLock<(Reply, Instant)>>,
 }
 
 static RECENT: Mutex<Vec<First>> = Mutex::new(Vec::new());
 
-/// Decides, unless another agent's hook has just brought the same call: then both get one reply.
-pub fn once(agent: &[u8], call: String, is_waiting: &dyn Fn() -> bool, decide: impl FnOnce() -> Reply) -> Reply {
+/// Decides, unless another hook has just brought the same call: then both get one reply.
+/// Hooks are told apart by their arguments.
+pub fn once(hook: &[u8], call: String, is_waiting: &dyn Fn() -> bool, decide: impl FnOnce() -> Reply) -> Reply {
     let mut recent = RECENT.lock();
     recent.retain(|first| first.reply.get().is_none_or(|(_, at)| at.elapsed() < SAME_CALL));
-    let Some(at) = recent.iter().position(|first| first.agent != agent && first.call == call) else {
+    let Some(at) = recent.iter().position(|first| first.hook != hook && first.call == call) else {
         let reply = Arc::new(OnceLock::new());
         recent.retain(|first| first.call != call);
-        recent.push(First { agent: agent.to_vec(), call, reply: reply.clone() });
+        recent.push(First { hook: hook.to_vec(), call, reply: reply.clone() });
         drop(recent);
         return reply.get_or_init(|| (decide(), Instant::now())).0.clone();
     };

@@ -1,6 +1,6 @@
 //! Putting the hook and the skill into an agent's settings, and taking them out again.
 
-mod settings;
+pub(super) mod settings;
 
 use std::fs;
 use std::io::{ErrorKind, Write};
@@ -77,12 +77,8 @@ impl Installation {
 
     /// Returns what to tell the person.
     pub fn install(&self, dirs: &Dirs) -> Result<Vec<String>> {
-        let binary = std::env::current_exe()?;
-        let binary = shell_words::quote(binary.to_str().context("askfirst's own path is not UTF-8")?);
-        // These two go ahead when a hook crashes or is missing.
-        let fallback = if matches!(self.agent, Agent::Codex | Agent::Gemini) { " || exit 2" } else { "" };
-        let command = format!("{binary} hook {} {WAIT}{fallback}", self.agent.name());
-        let mut said = vec![self.put("hook", Some(&command), dirs)?, put(&self.skill, "skill", Some(SKILL))?];
+        let command = hook_command(self.agent, WAIT)?;
+        let mut said = vec![self.put_hook(Some(&command), dirs)?, put(&self.skill, "skill", Some(SKILL))?];
         said.push(match self.agent {
             Agent::Codex => "Restart codex and trust the hook under /hooks: until then Codex skips it.".into(),
             agent => format!("Restart {}, then try `askfirst doctor`.", agent.name()),
@@ -91,7 +87,7 @@ impl Installation {
     }
 
     pub fn remove(&self, dirs: &Dirs) -> Result<Vec<String>> {
-        let mut said = vec![self.put("hook", None, dirs)?];
+        let mut said = vec![self.put_hook(None, dirs)?];
         if !Self::all(dirs).any(|other| other.skill == self.skill && other.command().is_ok_and(|it| it.is_some())) {
             said.push(put(&self.skill, "skill", None)?);
             self.skill.parent().map(fs::remove_dir);
@@ -99,22 +95,33 @@ impl Installation {
         Ok(said)
     }
 
-    fn put(&self, what: &str, command: Option<&str>, dirs: &Dirs) -> Result<String> {
+    fn put_hook(&self, command: Option<&str>, dirs: &Dirs) -> Result<String> {
         if self.command()?.is_some_and(|installed| Some(&*installed) != command) {
             registry::require_person(dirs, Pid::this(), "change or remove a hook")?;
         }
         let new = match self.agent {
-            Agent::Opencode => {
-                command.map(|command| PLUGIN.replace("\"@HOOK@\"", &serde_json::json!(command).to_string()))
-            }
+            Agent::Opencode => command.map(|command| plugin(command, "")),
             agent => settings::with_hook(self.text()?.as_deref(), &self.file, agent, command)?,
         };
-        put(&self.file, what, new.as_deref())
+        put(&self.file, "hook", new.as_deref())
     }
 }
 
+pub(super) fn hook_command(agent: Agent, wait: &str) -> Result<String> {
+    let binary = std::env::current_exe()?;
+    let binary = shell_words::quote(binary.to_str().context("askfirst's own path is not UTF-8")?);
+    // These two go ahead when a hook crashes or is missing.
+    let fallback = if matches!(agent, Agent::Codex | Agent::Gemini) { " || exit 2" } else { "" };
+    Ok(format!("{binary} hook {} {wait}{fallback}", agent.name()))
+}
+
+/// OpenCode's plugin, for the tools whose names match a regular expression.
+pub(super) fn plugin(command: &str, tools: &str) -> String {
+    PLUGIN.replace("@TOOLS@", tools).replace("\"@HOOK@\"", &serde_json::json!(command).to_string())
+}
+
 /// Replaces or removes a file in one step. A link stays a link, and the file keeps its mode.
-fn put(file: &Path, what: &str, text: Option<&str>) -> Result<String> {
+pub(super) fn put(file: &Path, what: &str, text: Option<&str>) -> Result<String> {
     let (real, name) = (resolve_through(file), text::escape(file));
     let write = |text: &str| -> Result<()> {
         let folder = real.parent().context("it has no folder")?;

@@ -2,6 +2,7 @@
 import { spawn } from "node:child_process";
 
 const HOOK = "@HOOK@";
+const TOOLS = new RegExp("@TOOLS@");
 
 // Resolves with the hook's output if it lets the call through. Anything else throws, which blocks the call.
 function ask(payload) {
@@ -27,7 +28,9 @@ async function brief(cwd, session_id) {
   return briefs.get(session_id);
 }
 
-const judge = (cwd, session_id, tool_name, tool_input) => ask({ cwd, session_id, tool_name, tool_input });
+async function judge(cwd, session_id, tool_name, tool_input) {
+  if (TOOLS.test(tool_name)) await ask({ cwd, session_id, tool_name, tool_input });
+}
 
 export default {
   id: "askfirst",
@@ -42,9 +45,7 @@ export default {
 
   // OpenCode 2
   async setup({ location, tool, session }) {
-    await tool?.hook("execute.before", async (call) => {
-      await judge(location.directory, call.sessionID, call.tool, call.input);
-    });
+    await tool?.hook("execute.before", (call) => judge(location.directory, call.sessionID, call.tool, call.input));
     await session?.hook("context", async ({ sessionID, system }) => {
       system.push(...(await brief(location.directory, sessionID)).map((text) => ({ type: "text", text })));
     });

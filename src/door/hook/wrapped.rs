@@ -1,0 +1,94 @@
+//! What `run` changes about an agent that it wraps.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::ValueEnum;
+use serde_json::json;
+
+use super::Agent;
+use super::install::{Installation, hook_command, plugin, put, settings};
+use crate::sys::dirs::Dirs;
+
+/// Claude Code moves a command to the background after 120 s, and then shows only a file's name.
+const CLAUDE_WAIT: Duration = Duration::from_secs(100);
+const GEMINI_DEFAULTS: [&str; 2] =
+    ["/etc/gemini-cli/system-defaults.json", "/Library/Application Support/GeminiCli/system-defaults.json"];
+
+/// Keeps an agent from handing its commands to a daemon outside the session, and hooks its file tools.
+/// Returns the default wait, where the agent would otherwise never show its model the dry-run.
+///
+/// The command may be built anew, so nothing but its program and arguments may be set yet.
+pub fn prepare(program: &str, command: &mut Command) -> Option<Duration> {
+    let agent = Agent::from_str(program.rsplit('/').next()?.trim_end_matches('2'), false).ok()?;
+    match agent {
+        Agent::Codex => add_if_known(command, 0, &["--no-daemon".as_ref()]),
+        Agent::Opencode => {
+            let has_subcommand = command.get_args().next().is_some_and(|first| !first.as_bytes().starts_with(b"-"));
+            add_if_known(command, has_subcommand.into(), &["--standalone".as_ref()]);
+        }
+        _ => {}
+    }
+    // Without the hook an edit is still held by the kernel door.
+    let _ = lend_hook(agent, command);
+    (agent == Agent::Claude).then(|| {
+        command.env("CLAUDE_CODE_DISABLE_AGENT_VIEW", "1");
+        CLAUDE_WAIT
+    })
+}
+
+/// A refused file call of the agent's own process gives its model only an error number. A hook
+/// gives it the dry-run. This one lasts for one run, and leaves the person's settings as they are.
+fn lend_hook(agent: Agent, command: &mut Command) -> Result<()> {
+    let dirs = Dirs::from_env()?;
+    // Codex runs only the hooks that a person has trusted.
+    if matches!(agent, Agent::Codex | Agent::Cursor) || Installation::of(agent, &dirs).command()?.is_some() {
+        return Ok(());
+    }
+    let (folder, hook) = (dirs.state_folder("agents")?.join(agent.name()), hook_command(agent, "--wait 100s")?);
+    let write = |name: &str, text: String| put(&folder.join(name), name, Some(&text)).map(|_| folder.join(name));
+    let hooks = || write("hooks.json", settings::for_file_tools(agent, &hook).to_string());
+    let is_unset = |variable: &str| std::env::var_os(variable).is_none();
+    match agent {
+        Agent::Claude => add(command, 0, &["--settings".as_ref(), hooks()?.as_ref()]),
+        Agent::Gemini if !GEMINI_DEFAULTS.iter().any(|file| Path::new(file).exists()) => {
+            if is_unset("GEMINI_CLI_SYSTEM_DEFAULTS_PATH") && is_unset("GEMINI_CLI_SYSTEM_SETTINGS_PATH") {
+                command.env("GEMINI_CLI_SYSTEM_DEFAULTS_PATH", hooks()?);
+            }
+        }
+        Agent::Copilot => {
+            write("plugin.json", json!({"name": "askfirst", "hooks": hooks().map(|_| "hooks.json")?}).to_string())?;
+            add_if_known(command, 0, &["--plugin-dir".as_ref(), folder.as_ref()]);
+        }
+        Agent::Opencode if is_unset("OPENCODE_CONFIG") => {
+            write("plugin/index.js", plugin(&hook, "^(edit|write|multiedit|patch|apply_patch)$"))?;
+            command.env("OPENCODE_CONFIG", write("opencode.json", json!({"plugin": [folder.join("plugin")]}).to_string())?);
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+/// Puts an option, with its value, after so many arguments, unless the person has given it.
+fn add(command: &mut Command, place: usize, words: &[&OsStr]) {
+    let mut args: Vec<OsString> = command.get_args().map(Into::into).collect();
+    if !args.iter().any(|arg| arg.as_bytes().split(|byte| *byte == b'=').next() == Some(words[0].as_bytes())) {
+        args.splice(place..place, words.iter().map(Into::into));
+        *command = Command::new(command.get_program());
+        command.args(args);
+    }
+}
+
+/// Older releases refuse an option that they do not have, so the help is asked first.
+fn add_if_known(command: &mut Command, place: usize, words: &[&OsStr]) {
+    let mut help = Command::new(command.get_program());
+    let help = help.args(command.get_args().take(place)).arg("--help").stdin(Stdio::null()).output();
+    let lists = |text: &[u8]| text.split(|byte| b" ,\n".contains(byte)).any(|word| word == words[0].as_bytes());
+    if help.is_ok_and(|help| lists(&help.stdout) || lists(&help.stderr)) {
+        add(command, place, words);
+    }
+}
