@@ -108,7 +108,8 @@ fn decide(call: &Frame, pid: Pid, stream: &UnixStream, gate: &Arc<Gate>) -> Resu
     let is_waiting = || wire::is_waiting(stream);
     let call = format!("{}\0{line}", cwd.components().as_path().display());
     let intent = Intent { actions, door: Door::Hook, cwd: cwd.components().collect(), line: Some(line) };
-    let caller = Caller { pid, stderr: &|| None, is_waiting: &is_waiting, wait: Some(wait.saturating_sub(began.elapsed())) };
+    let caller =
+        Caller { pid, stderr: &|| None, is_waiting: &is_waiting, wait: Some(wait.saturating_sub(began.elapsed())) };
     Ok(twins::once(&hook, call, &is_waiting, || match gate.decide(&intent, &caller) {
         Outcome::Run(_) => (PASS, String::new()),
         Outcome::Refuse(why) if why.trim().is_empty() => (REFUSE, "askfirst: refused. It has not run.".into()),

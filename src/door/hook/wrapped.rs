@@ -66,7 +66,10 @@ fn lend_hook(agent: Agent, command: &mut Command) -> Result<()> {
         }
         Agent::Opencode if is_unset("OPENCODE_CONFIG") => {
             write("plugin/index.js", plugin(&hook, "^(edit|write|multiedit|patch|apply_patch)$"))?;
-            command.env("OPENCODE_CONFIG", write("opencode.json", json!({"plugin": [folder.join("plugin")]}).to_string())?);
+            command.env(
+                "OPENCODE_CONFIG",
+                write("opencode.json", json!({"plugin": [folder.join("plugin")]}).to_string())?,
+            );
         }
         _ => {}
     }
