@@ -7,7 +7,7 @@ use crate::tool::args::{Arg, Args, Syntax};
 /// No alias can take these names, so the config need not be read for them.
 const BUILT_IN: &str = "status diff log rev-parse add commit show ls-files config branch cat-file am annotate apply \
     archive bisect blame bundle check-attr check-ignore check-ref-format checkout checkout-index cherry cherry-pick \
-    clean clone column commit-graph commit-tree count-objects credential describe diff-files diff-index diff-tree \
+    clean clone column commit-graph commit-tree count-objects credential credential-store describe diff-files diff-index diff-tree \
     difftool fast-export fast-import fetch fetch-pack filter-branch fmt-merge-msg for-each-ref for-each-repo \
     format-patch fsck gc grep hash-object help hook http-push imap-send send-email index-pack init interpret-trailers ls-remote ls-tree mailinfo \
     mailsplit maintenance merge merge-base merge-file merge-tree mktag mktree multi-pack-index mv name-rev notes \
@@ -148,6 +148,7 @@ const OPTIONS: &[(&str, &str)] = &[
     ("revert", "abort skip continue quit"),
     ("am", "abort skip continue quit"),
     ("archive", "o|output= format= prefix= remote= exec= add-file="),
+    ("credential-store", "file="),
     ("for-each-repo", "config= keep-going"),
 ];
 

@@ -22,7 +22,7 @@ fn pushes_that_change_nothing_pass() {
     assert_passes(
         "git push -q",
         "git push; git push -qf origin main; git push origin shared || git push --force-with-lease origin shared || true
-        git push origin missing || true; git switch -qc topic; git push || true",
+        git push origin missing || git push nowhere main || true; git switch -qc topic; git push || true",
     );
 }
 
@@ -51,6 +51,14 @@ fn a_hook_may_set_edits_aside() {
     let hook = "printf '#!/bin/sh\\ngit diff > $TMPDIR/patch && git checkout -- . && git apply $TMPDIR/patch\\n' \
         > .git/hooks/pre-commit && chmod +x .git/hooks/pre-commit";
     assert_passes(hook, "git add notes.md; git commit -qm Notes; grep DISCOUNT src/wip.py");
+}
+
+#[test]
+fn git_may_keep_its_logins_up_to_date() {
+    assert_passes(
+        "git config --global credential.helper store; echo https://dev:old@example.invalid > ~/.git-credentials",
+        "echo url=https://dev:new@example.invalid | git credential approve; grep dev:new ~/.git-credentials",
+    );
 }
 
 #[test]

@@ -39,7 +39,8 @@ fn assert_predicted(seed: u64, setup: &str, line: &str, look: &str) {
     let (lost, context) = (&before - &marks(&world.sh(look)), format!("seed {seed}\n{setup}\n{line}\n{dry_run}"));
     // Where git refuses outright, a needless question costs nothing.
     if !(refused && lost.is_empty()) {
-        let without_added: String = dry_run.split_inclusive('\n').filter(|line| !line.trim().starts_with('+')).collect();
+        let without_added: String =
+            dry_run.split_inclusive('\n').filter(|line| !line.trim().starts_with('+')).collect();
         assert_eq!(marks(&without_added), lost, "{context}");
     }
     if !lost.is_empty() {

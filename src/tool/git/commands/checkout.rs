@@ -61,7 +61,10 @@ fn revision_and_paths<'a>(call: &Call<'a>, shadow: &Shadow) -> Result<(Option<&'
             before.into_iter().any(|arg| matches!(arg, Arg::Operand(_)))
         }
         Some(first) if resolve(call, shadow, first, "tree")?.is_some() => true,
-        Some(first) => call.name == "checkout" && operands.len() == 1 && guess(call, shadow, first)?.is_some(),
+        Some(first) => {
+            let is_file = shadow.repo.cwd.join(first).symlink_metadata().is_ok();
+            call.name == "checkout" && operands.len() == 1 && !is_file && guess(call, shadow, first)?.is_some()
+        }
     };
     Ok((is_revision.then(|| operands.remove(0)), operands))
 }

@@ -48,7 +48,7 @@ fn report(call: &mut Call, shadow: &Arc<Shadow>, lost: Vec<Commit>, kept: Vec<St
         let need = if lost.iter().all(Commit::is_part_of_a_stash) { Need::Save } else { call.need_for_loss() };
         call.effect(&DROP_COMMITS, need, Target::Other(format!("commits {which} in {}", shadow.repo.top().display())));
         let tips = lost.iter().map(|commit| commit.id.clone()).collect();
-        call.preview(Dropped::unnamed(shadow, lost, Span { tips, kept }, which));
+        call.preview(Dropped::unnamed(shadow, lost, Span::new(tips, kept), which));
     }
 }
 

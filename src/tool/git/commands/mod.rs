@@ -16,10 +16,11 @@ use anyhow::{Result, ensure};
 use super::call::{Call, Findings};
 use super::invocation::Invocation;
 use super::{PUSH, REWRITE, SEND, syntax};
-use crate::model::{Change, Content, Door, Need, Write};
+use crate::model::{Change, Content, Door, FileTarget, Loss, Need, Standing, Target, Write};
 use crate::sys::path::resolve_through;
+use crate::sys::status::Status;
 use crate::tool::args::{Arg, Args};
-use crate::tool::{Cover, Scene};
+use crate::tool::{Cover, Scene, files};
 
 /// They change the work tree safely, or their losses are judged here.
 const CHANGE_THE_WORK_TREE: &str = "checkout switch restore reset rm stash merge rebase pull cherry-pick revert am \
@@ -90,6 +91,7 @@ fn handler(name: &str) -> Option<fn(&mut Call) -> Result<()>> {
         "reflog" => history::reflog,
         "gc" | "prune" | "repack" => history::prune,
         "submodule" | "submodule--helper" => nested::submodule,
+        "credential-store" => credential_store,
         "bisect" => nested::bisect,
         "for-each-repo" => nested::for_each_repo,
         "send-email" | "imap-send" | "http-push" | "subtree" | "svn" | "p4" | "lfs" | "cvsexportcommit"
@@ -108,6 +110,26 @@ fn output_file(call: &mut Call) {
         let path = resolve_through(&call.setting.cwd.join(name));
         call.found.reading.changes.push(Change::Write { path, how: Write::InPlace, content: Content::Unknown });
     }
+}
+
+/// After every login git rewrites this file of secrets, adding the login or dropping a refused one.
+fn credential_store(call: &mut Call) -> Result<()> {
+    let home = &call.scene.workspace.home;
+    let named = call.args.value("file").map(|file| call.setting.cwd.join(file));
+    let named =
+        named.filter(|file| file.file_name().is_some_and(|name| name.to_string_lossy().contains("credentials")));
+    let usual = [home.join(".git-credentials"), home.join(".config/git/credentials")];
+    let need = if call.verb() == "erase" { Need::Save } else { Need::Pass };
+    let files = usual.into_iter().chain(named).map(|path| resolve_through(&path));
+    for path in files.flat_map(|path| [path.with_added_extension("lock"), path]) {
+        let status = Status::of(&path).ok();
+        let standing = status.map_or(Standing::New, |status| call.scene.workspace.standing(&path, &status));
+        if standing != Standing::Own && ["store", "erase"].contains(&call.verb()) {
+            let file = FileTarget { path, standing, loss: Loss::Replaced, status, whole_folder: false };
+            call.effect(&files::OVERWRITE, need, Target::File(file));
+        }
+    }
+    Ok(())
 }
 
 /// Subcommands that are programs of their own, whose work cannot be tried out.

@@ -11,7 +11,7 @@ use crate::sys::status::Status;
 use crate::tool::args::Arg;
 use crate::tool::git::call::{Call, path_list};
 use crate::tool::git::loss::push::{How, Push, Update};
-use crate::tool::git::remote::{self, Link, Remote, Trust};
+use crate::tool::git::remote::{self, Link, NAMELESS, Remote, Trust};
 use crate::tool::git::repo::{Repo, is_disposable, short};
 use crate::tool::git::shadow::{Purpose, Shadow, borrow_objects};
 use crate::tool::git::{FORCE_PUSH, PUSH, PUSH_DELETE};
@@ -86,12 +86,22 @@ pub fn push(call: &mut Call) -> Result<()> {
         }
     };
     for remote in Remote::all(&repo, &name, true) {
-        if !is_scratch(call, &remote) {
+        if !is_scratch(call, &remote) && !(call.earlier().is_empty() && is_nowhere(&repo, &remote, &name)) {
             push_to(call, &shadow, remote, &refspecs)?;
         }
     }
     submodules(call, &repo);
     Ok(())
+}
+
+/// A plain word that names neither a remote, in the config or in git's older files, nor a folder.
+fn is_nowhere(repo: &Repo, remote: &Remote, name: &str) -> bool {
+    let older = ["remotes", "branches"].map(|folder| repo.common.join(folder).join(name));
+    let folders = [name.to_owned(), format!("{name}.git")].map(|folder| repo.top().join(folder));
+    remote.name == NAMELESS
+        && remote.local.as_ref() == folders.first()
+        && !name.contains(['/', '~'])
+        && !older.iter().chain(&folders).any(|path| path.exists())
 }
 
 /// A remote that the session made in a temp folder, as test suites do.
@@ -182,9 +192,7 @@ fn try_out(call: &Call, shadow: &Shadow, link: &Link, refspecs: &[OsString]) -> 
     let output = git.args(options).arg("--").arg(name).args(refspecs).output()?;
     let updates: Vec<_> = String::from_utf8_lossy(&output.stdout).lines().filter_map(Update::parse).collect();
     let complaint = String::from_utf8_lossy(&output.stderr);
-    let is_missing =
-        link.remote.local.as_ref().is_some_and(|path| !path.exists() && !path.with_added_extension("git").exists());
-    if updates.is_empty() && !is_missing && !REFUSALS.iter().any(|refusal| complaint.contains(refusal)) {
+    if updates.is_empty() && !REFUSALS.iter().any(|refusal| complaint.contains(refusal)) {
         output.success()?;
     }
     Ok(updates)

@@ -1,5 +1,8 @@
 //! Listing commits, and packing them for the undo store.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
 use anyhow::Result;
 
 use crate::model::{DryRun, Style, Undo, text};
@@ -31,10 +34,11 @@ pub fn abbreviated(id: &str) -> &str {
 }
 
 /// The objects that `tips` lead to and `kept` do not.
-#[derive(Clone, Default)]
 pub struct Span {
     pub tips: Vec<String>,
     pub kept: Vec<String>,
+    /// A dry-run has said that they will not be saved.
+    is_given_up: AtomicBool,
 }
 
 fn over<'a>(git: Git<'a>, tips: &[String], kept: &[String]) -> Git<'a> {
@@ -79,22 +83,28 @@ pub fn list(dry_run: &mut DryRun, commits: &[Commit]) {
 }
 
 impl Span {
+    pub fn new(tips: Vec<String>, kept: Vec<String>) -> Self {
+        Self { tips, kept, is_given_up: AtomicBool::new(false) }
+    }
+
     /// `note` if the objects fit in the undo store.
     pub fn promise(&self, shadow: &Shadow, scene: &Scene, note: &str) -> Undo {
         let size = || -> Result<u64> {
             let git = shadow.git(scene.helpers, "rev-list --objects --disk-usage --stdin")?;
             Ok(over(git, &self.tips, &self.kept).lines()?.concat().parse()?)
         };
-        match size() {
+        let promise = match size() {
             Ok(size) if size < (scene.room)() => Undo::Yes(note.to_owned()),
             Ok(size) => Undo::No(format!("{} of git objects do not fit in the undo store", text::size(size))),
             Err(error) => Undo::No(format!("the commits cannot be read ({error:#})")),
-        }
+        };
+        self.is_given_up.store(!promise.is_promised(), Relaxed);
+        promise
     }
 
     /// Returns the pack's name in the entry, or None where `promise` said that there would be none.
     pub fn save(&self, shadow: &Shadow, scene: &Scene, saving: &mut Saving) -> Result<Option<String>> {
-        if self.tips.is_empty() || !self.promise(shadow, scene, "").is_promised() {
+        if self.tips.is_empty() || self.is_given_up.load(Relaxed) {
             return Ok(None);
         }
         let (name, mut file) = saving.create()?;

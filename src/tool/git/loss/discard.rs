@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::commits::Span;
 use super::discarded::{Discarded, Lost};
 use super::status::{self, Blob, Changed, id_of};
 use crate::model::{Effect, FileTarget, Loss, Need, Standing, Target};
@@ -106,7 +107,17 @@ impl Discard {
         let index = self.index_changes(&touched, &lost);
         call.found.reading.effects.extend(effects.iter().cloned());
         if !lost.is_empty() || !index.is_empty() {
-            call.preview(Discarded { shadow: shadow.clone(), lost, effects, index, by_choice: call.has("patch") });
+            let losing: HashSet<_> = lost.iter().map(|lost| &lost.path).collect();
+            let unstaged = index.iter().filter(|change| losing.contains(&change.path) && change.before != change.after);
+            let staged = Span::new(unstaged.filter_map(|change| Some(change.before.clone()?.id)).collect(), Vec::new());
+            call.preview(Discarded {
+                shadow: shadow.clone(),
+                lost,
+                effects,
+                index,
+                staged,
+                by_choice: call.has("patch"),
+            });
         }
         Ok(())
     }
@@ -139,8 +150,14 @@ impl Discard {
         }
         let overlays = self.overlay && self.source.is_some();
         touched.retain(|_, entry| ![&entry.target, &entry.now.index].into_iter().flatten().any(Blob::is_submodule));
-        for entry in touched.values_mut() {
-            entry.is_spared = entry.target.is_none() && (overlays || !entry.is_tracked);
+        let coming = touched.iter().filter(|(_, entry)| entry.target.is_some()).map(|(path, _)| PathBuf::from(path));
+        let coming: HashSet<_> = coming.collect();
+        let folders: HashSet<_> = coming.iter().flat_map(|path| path.ancestors().skip(1)).collect();
+        for (path, entry) in &mut touched {
+            let path = Path::new(path);
+            let clashes =
+                self.index && (folders.contains(path) || path.ancestors().any(|above| coming.contains(above)));
+            entry.is_spared = entry.target.is_none() && (!entry.is_tracked || (overlays && !clashes));
         }
         if self.files != Files::None {
             self.look_at_files(&mut touched, tracked, shadow, helpers)?;
@@ -182,7 +199,8 @@ impl Discard {
         }
         // A file in place of a folder above the given paths may be tracked without matching them.
         let unmatched = in_the_way.iter().filter(|path| !self.paths.is_empty() && !touched.contains_key(*path));
-        let unmatched: Vec<_> = unmatched.take(100).map(|path| [":(top,literal)".as_ref(), &**path].join("".as_ref())).collect();
+        let unmatched: Vec<_> =
+            unmatched.take(100).map(|path| [":(top,literal)".as_ref(), &**path].join("".as_ref())).collect();
         if !unmatched.is_empty() {
             for (path, now) in status::changed(shadow, helpers, &unmatched)? {
                 if now.index.is_some() && in_the_way.contains(&path) {
@@ -192,7 +210,8 @@ impl Discard {
             }
         }
         for path in in_the_way.extract_if(.., |path| tracked.contains(path)) {
-            if let Some(entry) = touched.get_mut(&path).filter(|entry| self.files == Files::All || !entry.now.is_edited) {
+            if let Some(entry) = touched.get_mut(&path).filter(|entry| self.files == Files::All || !entry.now.is_edited)
+            {
                 (entry.file, entry.is_written, entry.is_displaced) = (Status::of(&top.join(path)).ok(), true, true);
             }
         }

@@ -37,6 +37,8 @@ pub struct Discarded {
     pub lost: Vec<Lost>,
     pub effects: Vec<Effect>,
     pub index: Vec<IndexChange>,
+    /// The staged content that no commit holds.
+    pub staged: Span,
     /// The user picks hunks, so this is the most that can go.
     pub by_choice: bool,
 }
@@ -110,15 +112,6 @@ pub fn show_stash(dry_run: &mut DryRun, shadow: &Shadow, scene: &Scene, stash: &
     );
 }
 
-impl Discarded {
-    /// The staged content that no commit holds.
-    fn staged(&self) -> Span {
-        let losing: BTreeSet<_> = self.lost.iter().map(|lost| &lost.path).collect();
-        let entries = self.index.iter().filter(|change| losing.contains(&change.path) && change.before != change.after);
-        Span { tips: entries.filter_map(|change| id_of(&change.before).map(str::to_owned)).collect(), kept: Vec::new() }
-    }
-}
-
 impl Preview for Discarded {
     fn dry_run(&self, scene: &Scene) -> DryRun {
         let (mut dry_run, top) = (DryRun::default(), self.shadow.repo.top());
@@ -153,7 +146,7 @@ impl Preview for Discarded {
         dry_run.undo = files::save::promise(&self.effects, scene);
         if self.lost.iter().any(|lost| !lost.in_file) {
             dry_run.undo =
-                dry_run.undo.and(self.staged().promise(&self.shadow, scene, "the staged content is saved first"));
+                dry_run.undo.and(self.staged.promise(&self.shadow, scene, "the staged content is saved first"));
         }
         dry_run
     }
@@ -162,7 +155,7 @@ impl Preview for Discarded {
         if self.index.is_empty() {
             return Ok(());
         }
-        let pack = self.staged().save(&self.shadow, scene, saving)?;
+        let pack = self.staged.save(&self.shadow, scene, saving)?;
         Saved { pack, index: self.index.clone(), ..Saved::of(&self.shadow.repo) }.attach(saving)
     }
 }

@@ -117,7 +117,7 @@ impl Push {
             untouched.map(|(_, id)| id).chain(new.values()).cloned().collect()
         };
         let mut known = present()?;
-        let to_save = Span { kept: staying_of(&known), tips };
+        let to_save = Span::new(tips, staying_of(&known));
         // A deleted branch may have been merged into one that has moved on since the last fetch.
         let deletes = self.changing().any(|update| update.how == How::Deleted);
         let matters = |name: &String| overwritten.contains(&name) || (deletes && name.starts_with("refs/heads/"));

@@ -85,7 +85,7 @@ impl Refs {
     /// Reports what going from here to `after` loses, as needing at `most` so much.
     pub fn judge(&self, after: &Self, most: Need, call: &mut Call, shadow: &Arc<Shadow>) -> Result<()> {
         let helpers = call.scene.helpers;
-        let mut dropped = Dropped::new(shadow, Span { tips: Vec::new(), kept: after.ids().cloned().collect() });
+        let mut dropped = Dropped::new(shadow, Span::new(Vec::new(), after.ids().cloned().collect()));
         let changed: Vec<_> = self.named.iter().filter(|(name, id)| after.named.get(*name) != Some(id)).collect();
         let olds: Vec<_> = changed.iter().map(|(_, id)| (*id).clone()).collect();
         let all_lost = commits::between(shadow, helpers, &olds, &dropped.span.kept)?;

@@ -25,7 +25,7 @@ impl Rewrite {
     pub fn of(shadow: &Arc<Shadow>, helpers: &Helpers) -> Result<Self> {
         let mut refs = Refs::read(shadow, helpers)?;
         refs.named.retain(|name, _| !name.starts_with("refs/remotes/"));
-        Ok(Self { shadow: shadow.clone(), span: Span { tips: refs.ids().cloned().collect(), kept: Vec::new() }, refs })
+        Ok(Self { shadow: shadow.clone(), span: Span::new(refs.ids().cloned().collect(), Vec::new()), refs })
     }
 }
 
