@@ -127,6 +127,11 @@ impl Writer {
         copy_in(&self.folder, number)
     }
 
+    /// Whether nothing has been committed yet.
+    pub fn is_fresh(&self) -> bool {
+        self.committed == 0
+    }
+
     pub fn add(&mut self, record: &Record) -> io::Result<()> {
         serde_json::to_writer(&mut self.buffer, record)?;
         self.buffer.push(b'\n');
@@ -152,7 +157,7 @@ impl Writer {
 
     /// Forgets what was added since the last commit.
     pub fn roll_back(&mut self) {
-        self.buffer = if self.committed == 0 { self.header.clone() } else { Vec::new() };
+        self.buffer = if self.is_fresh() { self.header.clone() } else { Vec::new() };
         if self.written > self.committed && self.file.set_len(self.committed).is_ok() {
             self.written = self.committed;
         }
@@ -161,7 +166,7 @@ impl Writer {
 
 impl Drop for Writer {
     fn drop(&mut self) {
-        if self.committed == 0 {
+        if self.is_fresh() {
             let _ = fs::remove_dir_all(&self.folder);
         }
     }

@@ -12,6 +12,7 @@ use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 
 use super::journal::{Attachment, Moved, Record, SavedFile, Writer};
+use super::space::OVERHEAD;
 use super::{Label, Store, cost};
 use crate::model::text;
 use crate::sys::copy::{self, Attributes};
@@ -202,6 +203,10 @@ impl Saving {
     fn write_batch(&mut self) -> Result<()> {
         for number in std::mem::take(&mut self.batch.created) {
             self.batch.kept += cost(fs::metadata(self.writer()?.copy(number))?.len());
+        }
+        if self.writer()?.is_fresh() {
+            let is_spare = self.batch.kept == 0 && self.batch.spare > 0;
+            *(if is_spare { &mut self.batch.spare } else { &mut self.batch.kept }) += OVERHEAD;
         }
         self.make_room(0)?;
         self.store.0.space.count(self.batch.kept, self.batch.spare).context("cannot write to the undo store")?;

@@ -17,6 +17,8 @@ use crate::sys::{copy, turn};
 
 /// Space is counted in whole blocks, so that many small files are bounded too.
 const BLOCK: u64 = 4096;
+/// What an entry's own folder and journal take.
+pub const OVERHEAD: u64 = 2 * BLOCK;
 /// A writer has locked its new entry long before this.
 const INFANCY: Duration = Duration::from_secs(60);
 /// A store that is full of first copies is not scanned again for every save.
@@ -110,7 +112,7 @@ impl Space {
         let nearest = self.folder.ancestors().find(|folder| folder.exists());
         let writable = nearest.filter(|folder| nix::unistd::access(*folder, nix::unistd::AccessFlags::W_OK).is_ok());
         let free = writable.and_then(|folder| copy::free_space(folder).ok()).unwrap_or(0);
-        self.limits.bytes.saturating_sub(counted(".kept")).min(free)
+        self.limits.bytes.saturating_sub(counted(".kept")).min(free).saturating_sub(OVERHEAD)
     }
 
     /// The room for copies that nobody insists on. They leave half of the store to those that must be made.
@@ -195,6 +197,8 @@ impl Space {
             *is_spare.entry(number).or_insert(true) &= file.spare;
         }
         let (mut kept, mut found) = (0, Vec::new());
+        let has_only_spares =
+            !is_spare.is_empty() && is_spare.values().all(|spare| *spare) && entry.attachments.is_empty();
         for copy in fs::read_dir(folder).into_iter().flatten().flatten() {
             let Some(number) = copy.file_name().to_str().and_then(|name| name.parse::<u64>().ok()) else { continue };
             let bytes = copy.metadata().map_or(0, |found| cost(found.len()));
@@ -206,8 +210,10 @@ impl Space {
             }
         }
         found.sort_by_key(|(number, _)| *number);
-        if let Some((_, last)) = found.last_mut() {
-            last.is_last = is_idle && kept == 0 && entry.attachments.is_empty();
+        match found.last_mut().filter(|_| is_idle && has_only_spares) {
+            Some((_, last)) => (last.is_last, last.bytes) = (true, last.bytes + OVERHEAD),
+            None if is_idle && has_only_spares && fs::remove_dir_all(folder).is_ok() => {}
+            None => kept += OVERHEAD,
         }
         spares.extend(found.into_iter().map(|(_, spare)| spare));
         kept

@@ -1,1 +1,5 @@
-//! Tests of files.
+//! The file tools: what they are read as, and what their dry-runs say.
+
+mod dry_runs;
+mod oracle;
+pub mod tree;
