@@ -120,10 +120,10 @@ fn only_a_person_undoes_and_is_asked_first() {
     assert_eq!(world.askfirst(&["undo", &id]).says("would restore 1 file").says("--yes").status, Some(2));
     assert_eq!(world.askfirst(&["undo", "--yes", "../saved"]).says("nothing is saved as").status, Some(2));
     assert!(!world.exists("a.dat"));
-    let mut terminal = Terminal::start(world.command(crate::support::BINARY).args(["undo", &id]));
-    terminal.wait_for("Undo it?");
-    terminal.send("y\n");
-    terminal.wait_for("restored 1 file");
+    let terminal = Terminal::start(world.command(crate::support::BINARY).args(["undo", &id]), 120, 24);
+    terminal.shows("Undo it?");
+    terminal.press("y\n");
+    terminal.shows("restored 1 file");
     assert_eq!(world.read("a.dat"), "old");
 }
 
