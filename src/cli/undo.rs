@@ -1,6 +1,6 @@
-use std::io::{IsTerminal, Write, stdin, stdout};
+use std::io::{Write, stdout};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use crate::model::{Line, UsageError, text};
 use crate::policy::{Policy, Sources};
@@ -8,6 +8,7 @@ use crate::session::registry;
 use crate::store::saved::Store;
 use crate::sys::dirs::Dirs;
 use crate::sys::process::Pid;
+use crate::sys::terminal;
 use crate::tool::undo;
 
 /// Put back what a request or a silent save lost; with no ID, list what can be
@@ -57,16 +58,8 @@ impl Args {
     }
 
     fn confirm(&self, question: &str) -> Result<bool> {
-        if self.yes {
-            return Ok(true);
-        }
-        ensure!(
-            stdin().is_terminal(),
-            UsageError("nothing was changed: there is no terminal to ask on; add --yes".into())
-        );
-        write!(stdout(), "{question} [y/N] ").and_then(|()| stdout().flush())?;
-        let answer = stdin().lines().next().transpose()?.unwrap_or_default();
-        Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+        let answer = if self.yes { Some(true) } else { terminal::confirm(question)? };
+        Ok(answer.ok_or_else(|| UsageError("nothing was changed: there is no terminal to ask on; add --yes".into()))?)
     }
 }
 

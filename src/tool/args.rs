@@ -131,6 +131,29 @@ impl Syntax {
         args.extend(rest.cloned().map(Arg::Operand));
         Args(args)
     }
+
+    /// The arguments as rules see them: each option under each of its names, with its value attached.
+    pub fn words(&self, args: &Args) -> Vec<String> {
+        let mut words = Vec::with_capacity(args.0.len());
+        for arg in &args.0 {
+            match arg {
+                Arg::Option(name, value) => {
+                    let names = self.specs().find(|spec| spec.name() == *name).map_or(*name, |spec| spec.names);
+                    let value = value.as_ref().map(|value| format!("={}", value.display())).unwrap_or_default();
+                    words.extend(names.split('|').map(|name| dashed(name) + &value));
+                }
+                Arg::Negated(name) => words.push(format!("--no-{name}")),
+                Arg::Operand(word) | Arg::Unknown(word) => words.push(word.to_string_lossy().into_owned()),
+                Arg::Separator => words.push("--".into()),
+            }
+        }
+        words
+    }
+}
+
+/// An option's name as it is typed.
+pub fn dashed(name: &str) -> String {
+    format!("{}{name}", if name.len() == 1 { "-" } else { "--" })
 }
 
 impl Args {

@@ -12,6 +12,8 @@ use nix::unistd::{AccessFlags, access};
 use crate::model::{Change, Door, Effect, FileTarget, Loss, Need, Standing, Undo, text};
 use crate::store::saved::{Method, Moved, Saving, cost};
 use crate::sys::copy::{self, Attributes};
+use crate::sys::dirs::Dirs;
+use crate::sys::path::resolve_through;
 use crate::sys::status::Status;
 use crate::tool::Scene;
 
@@ -58,9 +60,14 @@ fn lost(effects: &[Effect]) -> impl Iterator<Item = Lost<'_>> + Clone {
 
 /// Whether the files of these effects can be saved.
 pub fn promise(effects: &[Effect], scene: &Scene) -> Undo {
-    let (mut files, mut folders, mut bytes, mut obstacle) = (0u64, 0u64, 0u64, None);
+    if lost(effects).any(|lost| lost.file.standing == Standing::Own && lost.status.is_folder() && is_state(lost.file)) {
+        return Undo::No("the undo store goes too".into());
+    }
+    let (mut files, mut folders, mut bytes, mut obstacle, mut last) = (0u64, 0u64, 0u64, None, None);
     for lost in lost(effects).filter(|lost| lost.is_required() || lost.file.standing != Standing::Disposable) {
         match lost.obstacle() {
+            // It is both written over and removed.
+            _ if last.replace(lost.file.path.as_os_str()) == Some(lost.file.path.as_os_str()) => {}
             Some(why) => obstacle = Some(why),
             None if lost.status.is_folder() => folders += 1,
             None => (files, bytes) = (files + 1, bytes.saturating_add(lost.cost())),
@@ -79,6 +86,10 @@ pub fn promise(effects: &[Effect], scene: &Scene) -> Undo {
         Some(why) => Undo::Partly(format!("{why}; the rest is saved first")),
         None => Undo::Yes(format!("{subject} saved first")),
     }
+}
+
+fn is_state(folder: &FileTarget) -> bool {
+    Dirs::from_env().is_ok_and(|dirs| resolve_through(&dirs.state) == folder.path)
 }
 
 /// Notes the moves of an approved command, so that undo can reverse them.

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::address::{Address, form_encoded};
 use super::body::Body;
-use super::{Call, Message, Request, fields, require_known, spelling, text};
+use super::{Call, Message, Request, fields, require_known, text};
 use crate::tool::args::{Arg, Args, Syntax};
 
 const SYNTAX: Syntax = Syntax {
@@ -32,7 +32,7 @@ pub fn read(call: &mut Call) -> Result<()> {
         return Ok(());
     };
     require_known("gh api", &args)?;
-    call.reading.words = Some(spelling::words(&SYNTAX, &args));
+    call.reading.words = Some(SYNTAX.words(&args));
     let endpoint = text(endpoint);
     let mut address = address(call, &args, &endpoint);
     let mut message = Message::default();

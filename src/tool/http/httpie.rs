@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::address::{Address, form_encoded};
 use super::body::{Body, Filter, Piece, Source};
-use super::{Call, Message, Request, fields, require_known, spelling, text};
+use super::{Call, Message, Request, fields, require_known, text};
 use crate::model::{Door, Input, Write, mask};
 use crate::tool::args::{Args, Syntax};
 
@@ -42,7 +42,7 @@ pub fn read(call: &mut Call) -> Result<()> {
     words.extend(call.command.args.iter().cloned());
     let args = SYNTAX.parse(&words);
     require_known(&call.command.program, &args)?;
-    call.reading.words = Some(spelling::words(&SYNTAX, &args));
+    call.reading.words = Some(SYNTAX.words(&args));
     if ["help", "manual", "version"].iter().any(|name| args.has(name)) {
         return Ok(());
     }

@@ -7,7 +7,6 @@ mod fields;
 mod gh;
 mod httpie;
 mod preview;
-pub mod spelling;
 mod wget;
 
 use std::ffi::OsStr;

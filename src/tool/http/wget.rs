@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 
 use super::address::{Address, scheme_of};
 use super::body::{Body, Piece, Source};
-use super::{Call, Message, Request, require_known, spelling, text};
+use super::{Call, Message, Request, require_known, text};
 use crate::model::{Write, mask};
 use crate::tool::args::{Arg, Syntax};
 
@@ -96,7 +96,7 @@ pub fn read(call: &mut Call) -> Result<()> {
     let command = call.command;
     let args = SYNTAX.parse(&command.args);
     require_known("wget", &args)?;
-    call.reading.words = Some(spelling::words(&SYNTAX, &args));
+    call.reading.words = Some(SYNTAX.words(&args));
     if args.has("help") || args.has("version") {
         return Ok(());
     }

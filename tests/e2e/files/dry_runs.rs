@@ -44,16 +44,25 @@ fn the_home_folder_the_project_and_secrets_are_warned_of() {
     let _running = world.start(Door::Shims, "rm -rf ../../home");
     assert_eq!(world.request()["typed_word"], "home");
     assert!(world.request()["dry_run"].to_string().contains("askfirst's own files"));
+    assert_eq!(world.request()["undo"]["possible"], "no");
 }
 
 #[test]
 fn a_replacement_shows_records_or_lines_and_never_secrets() {
     let world = shop();
     world.write("old.dat", "one\ntwo\nthree\n");
+    world.write("all.csv", "id,name,password\r\n1,\"Last, First\",hunter2\r\n2,b,x\r\n");
+    world.write("some.csv", "id,name,password\n2,b,x\n");
     world.write("new.dat", "one\n2\nthree\n");
     for &door in DOORS {
         let records = world.run(door, "cp fewer.json users.json");
         records.held().says("would remove 48 of 200 records").says(r#"-{"id":0,"password":"***"}"#);
+        world
+            .run(door, "cp some.csv all.csv")
+            .held()
+            .says("1 of 2 records")
+            .says("id,name,password")
+            .says("-1,\"Last, First\",***");
         world.run(door, "truncate -s0 users.json").held().says("would remove 200 of 200 records");
         world
             .run(door, "mv new.dat old.dat")

@@ -41,7 +41,7 @@ fn line(form: &str, random: &mut Rng) -> Vec<OsString> {
 
 fn compare(forms: &[&str], launcher: Option<&str>, rounds: u64) {
     let world = World::new();
-    let oracle = Oracle::new(&world);
+    let oracle = Oracle { launcher, ..Oracle::new(&world) };
     let (mut losses, mut faults) = (0, Vec::new());
     for (seed, form) in (0..rounds).zip(forms.iter().cycle()) {
         let random = &mut Rng::with_seed(seed);

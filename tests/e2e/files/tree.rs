@@ -92,25 +92,25 @@ pub fn dirs(world: &World) -> Dirs {
 pub struct Oracle<'a> {
     pub judge: Judge,
     pub world: &'a World,
+    /// The one binary that all programs are, such as BusyBox.
+    pub launcher: Option<&'a str>,
 }
 
 impl<'a> Oracle<'a> {
     /// To it, every file is older than the session.
     pub fn new(world: &'a World) -> Self {
-        Self { judge: Judge::new(Sources::find(&dirs(world), &world.project, None), Some(i64::MAX)).unwrap(), world }
+        Self {
+            judge: Judge::new(Sources::find(&dirs(world), &world.project, None), Some(i64::MAX)).unwrap(),
+            world,
+            launcher: None,
+        }
     }
 
     pub fn assess(&self, words: &[OsString], cwd: &Path) -> Assessment {
         let env = self.world.env.iter().map(|(name, value)| (name.into(), value.clone())).collect();
         let program = String::from_utf8(words[0].clone().into_vec()).unwrap();
-        let command = Command {
-            program,
-            args: words[1..].to_vec(),
-            env,
-            cwd: cwd.into(),
-            input: Input::Empty,
-            ..Command::default()
-        };
+        let (path, args) = (Some(Path::new("/bin").join(self.launcher.unwrap_or(&program))), words[1..].to_vec());
+        let command = Command { program, path, args, env, cwd: cwd.into(), input: Input::Empty };
         self.judge.assess(&Intent {
             actions: vec![Action::Command(command)],
             door: Door::Shim,

@@ -36,8 +36,9 @@ fn compare(program: &str, groups: &[&[&str]], rounds: u64) {
                 }
                 other => panic!("{line} is not understood: {other:?} {shown:?}"),
             });
-        let sent =
-            received.iter().map(|request| (request.method.to_uppercase(), request.path.clone(), request.is_read()));
+        let sent = received
+            .iter()
+            .map(|request| (request.method.to_uppercase(), request.path.replace("%2f", "%2F"), request.is_read()));
         assert_eq!(predicted.collect::<Vec<_>>(), sent.collect::<Vec<_>>(), "{line}");
         for request in received.iter().filter(|request| !request.is_read()) {
             writes += 1;

@@ -42,7 +42,7 @@ fn every_kind_of_loss_is_undone_exactly() {
             "cp data/b data/a",
             "cp -r new/. data",
             "truncate -s0 data/b",
-            "shred -u data/b",
+            "shred --remove=unlink data/b",
             "ln -sf a data/b",
             "sed -i s/2/x/ data/b",
             "rsync -rI --delete new/ data",

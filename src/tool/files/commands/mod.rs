@@ -17,9 +17,9 @@ pub use find::find_output;
 
 use crate::model::{Change, Command, Door};
 use crate::sys::copy::is_bsd_tool;
+use crate::sys::path::resolve_through;
 use crate::sys::status::Status;
 use crate::tool::args::{Args, Syntax};
-use crate::tool::http::spelling;
 use crate::tool::{Reading, Scene};
 
 /// With a `g` in front, they are GNU's on a system that has others.
@@ -104,8 +104,13 @@ impl Call<'_> {
         let permute = !self.is_bsd && self.command.var("POSIXLY_CORRECT").is_none();
         let syntax = Syntax { permute, ..Syntax::gnu(options) };
         let args = syntax.parse(&self.command.args);
-        self.reading.words = Some(spelling::words(&syntax, &args));
+        self.reading.words = Some(syntax.words(&args));
         if args.has("help") || args.has("version") { Args::default() } else { args }
+    }
+
+    /// BusyBox removes a name in some cases where the others refuse.
+    fn may_be_busybox(&self) -> bool {
+        self.command.path.as_ref().is_none_or(|path| resolve_through(path).ends_with("busybox"))
     }
 
     fn add(&mut self, change: Change) {

@@ -167,7 +167,11 @@ pub fn ln(call: &mut Call) -> Result<()> {
         if let Ok(target) = Status::of(&to) {
             let is_refused =
                 found.and_then(Result::ok).is_some_and(|it| it.identity() == target.identity() || it.is_folder());
-            if !replaces || target.is_folder() || is_refused || !clobber.loses(call, None, &to, &target) {
+            if !replaces
+                || target.is_folder()
+                || is_refused && !call.may_be_busybox()
+                || !clobber.loses(call, None, &to, &target)
+            {
                 continue;
             }
             let content = from.clone().map_or(Content::Unknown, Content::CopyOf);

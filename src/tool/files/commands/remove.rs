@@ -15,7 +15,9 @@ pub fn rm(call: &mut Call) {
     let recursive = args.has("recursive");
     for operand in args.operands().filter(|operand| !matches!(last_component(operand).to_str(), Some("." | ".."))) {
         let is_removable = |path: &Path| recursive || !is_folder(path) || args.has("dir") && is_empty(path);
-        if let Some(path) = call.name(operand).filter(|path| is_removable(path)) {
+        let without_slash = || call.name(Path::new(operand).components().as_path().as_os_str());
+        let path = call.name(operand).or_else(|| without_slash().filter(|_| call.may_be_busybox()));
+        if let Some(path) = path.filter(|path| is_removable(path)) {
             call.add(Change::Remove { path, recursive });
         }
     }

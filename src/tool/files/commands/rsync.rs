@@ -12,9 +12,8 @@ use super::{Call, is_folder, last_component};
 use crate::model::{Change, Content, Write};
 use crate::sys::path::resolve;
 use crate::tool::Scene;
-use crate::tool::args::{Arg, Args, Syntax};
+use crate::tool::args::{Arg, Args, Syntax, dashed};
 use crate::tool::files::save::with_ending;
-use crate::tool::http::spelling;
 
 /// The options before `v|verbose` are handed to the listing.
 const OPTIONS: &str = "c|checksum a|archive r|recursive R|relative implied-dirs u|update append append-verify d|dirs \
@@ -47,7 +46,7 @@ fn is_handed_on(name: &str) -> bool {
 
 pub fn read(call: &mut Call, scene: &Scene) -> Result<()> {
     let args = SYNTAX.parse(&call.command.args);
-    call.reading.words = Some(spelling::words(&SYNTAX, &args));
+    call.reading.words = Some(SYNTAX.words(&args));
     for file in [("log-file", Write::Append), ("write-batch", Write::InPlace), ("only-write-batch", Write::InPlace)] {
         let write = |path| Change::Write { path, how: file.1, content: Content::Unknown };
         call.reading.changes.extend(args.value(file.0).and_then(|name| call.file(name)).map(write));
@@ -120,7 +119,7 @@ impl Transfer<'_> {
                     ensure!(!(reads_input && names_list), "rsync reads --{name} from another command");
                     rsync.arg(with_ending(format!("--{name}=").as_ref(), value))
                 }
-                Arg::Option(name, None) if is_handed_on(name) => rsync.arg(spelling::dashed(name)),
+                Arg::Option(name, None) if is_handed_on(name) => rsync.arg(dashed(name)),
                 Arg::Negated(name) if is_handed_on(name) => rsync.arg(format!("--no-{name}")),
                 Arg::Unknown(negation) => rsync.arg(negation),
                 _ => continue,

@@ -33,7 +33,7 @@ pub fn truncate(call: &mut Call) {
             }
             _ => call.add(Change::Write {
                 path,
-                how: Write::InPlace,
+                how: if size == Some(0) { Write::InPlace } else { Write::Edit },
                 content: size.map_or(Content::Unknown, Content::Truncated),
             }),
         }
@@ -74,7 +74,11 @@ pub fn dd(call: &mut Call) {
         |key, flag: &str| values(key).flat_map(|list| list.split(|byte| *byte == b',')).any(|it| it == flag.as_bytes());
     let file = |key| call.file(OsStr::from_bytes(values(key).next_back()?));
     let Some(path) = file("of").filter(|_| !lists("conv", "excl")) else { return };
-    let how = if lists("oflag", "append") && lists("conv", "notrunc") { Write::Append } else { Write::InPlace };
+    let how = match lists("conv", "notrunc") {
+        true if lists("oflag", "append") => Write::Append,
+        false if values("seek").chain(values("oseek")).next().is_none() => Write::InPlace,
+        _ => Write::Edit,
+    };
     let is_whole =
         ["count", "skip", "seek", "iseek", "oseek", "conv"].into_iter().all(|key| values(key).next().is_none());
     let content = file("if").filter(|_| is_whole).map_or(Content::Unknown, Content::CopyOf);

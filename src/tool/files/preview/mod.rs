@@ -12,10 +12,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use sha2::{Digest, Sha256};
 
 use super::save;
-use crate::model::{
-    Change, Content, DryRun, Effect, FileTarget, Loss, Need, Standing, Style, Target, Undo, Write, text,
-};
+use crate::model::{Change, Content, DryRun, Effect, FileTarget, Loss, Need, Standing, Style, Write, text};
 use crate::sys::path::within;
+use crate::sys::status::Status;
 use crate::tool::Scene;
 use group::{Group, meaning};
 
@@ -56,23 +55,13 @@ pub fn dry_run(changes: &[Change], effects: &[Effect], scene: &Scene) -> DryRun 
     }
     report.warn(changes, &removed, &written);
     report.removals(&removed);
-    report.overwrites(written);
-    report.moves(changes, &removed);
+    report.overwrites(&mut written);
+    report.moves(changes, &removed, &written);
     report.others(changes, effects);
     report.bind(effects);
     let Report { mut dry_run, deeds, .. } = report;
     dry_run.undo = save::promise(effects, scene);
-    for effect in effects {
-        if let Target::Other(what) = &effect.target
-            && super::KINDS.contains(&effect.kind)
-        {
-            dry_run.push(Style::Warning, what);
-            dry_run.undo = dry_run.undo.and(Undo::No("what cannot be listed is not saved".into()));
-            dry_run.summary = "delete files that cannot be counted".into();
-        }
-    }
-    let uncounted = Some(std::mem::take(&mut dry_run.summary)).filter(|summary| !summary.is_empty());
-    dry_run.summary = uncounted.into_iter().chain(deeds).collect::<Vec<_>>().join(" and ");
+    dry_run.summary = deeds.join(" and ");
     if !dry_run.summary.is_empty() {
         dry_run.question = format!("{}?", text::capitalized(&dry_run.summary));
     }
@@ -151,10 +140,10 @@ impl Report<'_> {
         self.deeds.push(format!("delete {} in {}", group.amount(), self.short(group.folder)));
     }
 
-    fn overwrites(&mut self, mut written: Vec<&FileTarget>) {
+    fn overwrites(&mut self, written: &mut [&FileTarget]) {
         written.sort_by_key(|file| std::cmp::Reverse(file.standing));
         if written.len() > MOST_COMPARED {
-            let group = Group::of(&written);
+            let group = Group::of(written);
             group.describe("overwrite", &mut self.dry_run);
             self.deeds.push(format!("overwrite {} in {}", group.amount(), self.short(group.folder)));
         }
@@ -179,7 +168,15 @@ impl Report<'_> {
         }
     }
 
-    fn moves(&mut self, changes: &[Change], removed: &[&FileTarget]) {
+    fn moves(&mut self, changes: &[Change], removed: &[&FileTarget], written: &[&FileTarget]) {
+        // Putting a temporary file in place is how programs overwrite, and its name differs every time.
+        let is_fresh = |path: &Path| {
+            let standing = Status::of(path).map(|status| self.scene.workspace.standing(path, &status));
+            matches!(standing, Ok(Standing::New | Standing::Disposable))
+        };
+        if matches!((changes, written), ([Change::Move { from, .. }], [_]) if is_fresh(from)) {
+            return;
+        }
         let moves = changes.iter().filter_map(|change| match change {
             Change::Move { from, to } => Some((from, to)),
             _ => None,

@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::{Map, Value};
 
 use super::diff::{changed, surplus};
-use crate::model::{Line, Style, text};
+use crate::model::{Line, Style, mask, text};
 
 /// The fields that may tell which record is which, best first.
 const KEYS: [&str; 8] = ["id", "_id", "uuid", "pk", "key", "email", "username", "name"];
@@ -35,6 +35,10 @@ impl Format {
 pub struct Records {
     /// Each as compact JSON with sorted keys, so that layout makes no difference.
     texts: Vec<String>,
+    /// Each as a person is shown it: in the file's own order and form.
+    shown: Vec<String>,
+    /// A table's first row.
+    head: Option<String>,
     /// For each field of `KEYS`, and for the name in an object of records, the values that were found.
     keys: [Vec<String>; KEYS.len() + 1],
     /// What a document holds besides its lists of records.
@@ -61,17 +65,18 @@ impl Records {
             Format::Table(delimiter) => {
                 let mut table = csv::ReaderBuilder::new().delimiter(delimiter).flexible(true).from_reader(bytes);
                 let head = table.byte_headers().ok()?.clone();
+                let joined = |fields: Vec<String>| fields.join(if delimiter == b',' { "," } else { "  " });
+                records.head = Some(joined(head.iter().map(|name| cell("", &String::from_utf8_lossy(name))).collect()));
                 for row in table.byte_records() {
-                    let mut record = Map::new();
-                    for (column, field) in row.ok()?.iter().enumerate() {
+                    let (mut record, mut cells) = (Map::new(), Vec::new());
+                    for (column, field) in row.ok()?.iter().map(String::from_utf8_lossy).enumerate() {
                         let name =
                             head.get(column).map(String::from_utf8_lossy).filter(|name| !record.contains_key(&**name));
-                        record.insert(
-                            name.map_or_else(|| column.to_string(), String::from),
-                            String::from_utf8_lossy(field).into(),
-                        );
+                        let name = name.map_or_else(|| column.to_string(), String::from);
+                        cells.push(cell(&name, &field));
+                        record.insert(name, field.into());
                     }
-                    records.add("", record.into());
+                    records.add_shown("", joined(cells), record.into());
                 }
             }
         }
@@ -97,6 +102,7 @@ impl Records {
             }
             Value::Object(members) if members.len() != 1 && members.values().all(Value::is_object) => {
                 for (name, member) in members {
+                    self.shown.push(format!("{}:{member}", Value::from(name.as_str())));
                     self.texts.push(format!("{}:{}", Value::from(name.as_str()), sorted(member)));
                     self.keys[KEYS.len()].push(name);
                 }
@@ -107,12 +113,17 @@ impl Records {
     }
 
     fn add(&mut self, list: &str, record: Value) {
+        self.add_shown(list, if list.is_empty() { record.to_string() } else { format!("{list}: {record}") }, record);
+    }
+
+    fn add_shown(&mut self, list: &str, shown: String, record: Value) {
+        self.shown.push(shown);
         for (name, value) in record.as_object().into_iter().flatten() {
             if let Some(place) = KEYS.iter().position(|key| key.eq_ignore_ascii_case(name)) {
                 self.keys[place].push(format!("{list} {value}"));
             }
         }
-        self.texts.push(if list.is_empty() { sorted(record) } else { format!("{list}: {}", sorted(record)) });
+        self.texts.push(format!("{list} {}", sorted(record)));
     }
 
     pub fn len(&self) -> usize {
@@ -133,12 +144,15 @@ impl Records {
             added.retain(|at| arrived.contains_key(&new.keys[place][*at]));
         }
         let of_all = |number: usize| format!("{number} of {}", text::count(self.len(), "record"));
-        let old_line = |at: &usize| changed(Style::Removed, &self.texts[*at]);
-        let new_line = |at: &usize| changed(Style::Added, &new.texts[*at]);
+        let old_line = |at: &usize| changed(Style::Removed, &self.shown[*at]);
+        let new_line = |at: &usize| changed(Style::Added, &new.shown[*at]);
         let (mut lines, mut gist) = (Vec::new(), Vec::new());
         let mut part = |verb: &str, amount: String, total: usize, samples: Vec<Line>| {
             if total > 0 {
                 lines.push(Line::new(Style::Plain, format!("would {verb} {amount}")));
+                lines.extend(
+                    self.head.iter().map(|head| Line::new(Style::Header, format!(" {}", text::shortened(head, 200)))),
+                );
                 lines.extend(samples);
                 lines.extend(
                     (total > MOST_SHOWN).then(|| Line::new(Style::Detail, format!("... {} more", total - MOST_SHOWN))),
@@ -160,6 +174,15 @@ impl Records {
             part("change", "what stands beside the records".into(), usize::from(!new.rest.is_empty()), samples);
         }
         (!gist.is_empty()).then(|| (lines, gist.join(", ")))
+    }
+}
+
+/// A field of a table, masked if its column holds secrets.
+fn cell(column: &str, field: &str) -> String {
+    match field.contains([',', '"']) {
+        _ if mask::is_secret(column, field) => mask::MASK.into(),
+        true => format!("\"{}\"", field.replace('"', "\"\"")),
+        false => field.into(),
     }
 }
 

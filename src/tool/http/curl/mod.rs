@@ -13,7 +13,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::address::{self, Address};
 use super::body::{Body, Source, joined};
-use super::{Call, MOST_REQUESTS, Message, Request, spelling, text};
+use super::{Call, MOST_REQUESTS, Message, Request, text};
 use crate::model::Write;
 use crate::tool::args::{Arg, Args};
 use glob::Match;
@@ -26,7 +26,7 @@ const READING_COMMANDS: &str = "LIST NLST MLSD PWD CWD CD SYST FEAT SIZE MDTM ST
 
 pub fn read(call: &mut Call) -> Result<()> {
     let args = options::read(call)?;
-    call.reading.words = Some(spelling::words(&options::SYNTAX, &args));
+    call.reading.words = Some(options::SYNTAX.words(&args));
     if ["help", "version", "manual"].iter().any(|name| args.has(name)) {
         return Ok(());
     }
