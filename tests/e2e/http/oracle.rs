@@ -83,7 +83,7 @@ fn curl() {
             "--url-query 'q=a b' -d x",
             "-F a=1 -F 'f=@body.txt;type=text/plain' --form-string g=@x",
             "-T body.txt",
-            "-T '{body.txt,body.json}'",
+            "-T '{body.txt,body.json}' URL/up/ --next",
             "-I",
         ],
         &["URL", "URL/a/", "--url URL/a?b=1#c", "URL/a/../b URL/c", "URL/{a,b}/[08-10:2]", "-g URL/[a]", "URL/[a-b]"],
