@@ -8,6 +8,8 @@ use anyhow::{Result, bail};
 use crate::session::Gate;
 use crate::sys::process::Pid;
 
+pub static KINDS: [&crate::model::Kind; 0] = [];
+
 pub enum Entrance {}
 
 impl Entrance {

@@ -39,6 +39,8 @@ pub struct Workspace {
     knows_births: bool,
     temp: Vec<PathBuf>,
     own: Vec<PathBuf>,
+    /// Agents' folders that the environment puts somewhere else than usual.
+    agent_folders: Vec<PathBuf>,
     globs: RwLock<Arc<Globs>>,
     history: RwLock<history::History>,
     places: Mutex<(Instant, FxHashMap<OsString, Arc<place::Place>>)>,
@@ -60,6 +62,12 @@ impl Workspace {
                 || !project.is_dir(),
             temp: temp.map(|path| resolve_through(&path)).filter(|path| path.parent().is_some()).collect(),
             own: own.chain(std::env::current_exe()).map(|path| resolve_through(&path)).collect(),
+            agent_folders: ["CLAUDE_CONFIG_DIR", "CODEX_HOME", "COPILOT_HOME"]
+                .into_iter()
+                .filter_map(named)
+                .chain(named("GEMINI_CLI_HOME").map(|home| home.join(".gemini")))
+                .map(|path| resolve_through(&path))
+                .collect(),
             home,
             globs: RwLock::new(Arc::new(globs)),
             history: RwLock::default(),

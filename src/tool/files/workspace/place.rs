@@ -97,6 +97,7 @@ impl Workspace {
             place.holds_secrets |= names::SECRET_FOLDERS.has(name);
             place.holds_guarded |=
                 names::GATE_SETTING_FOLDERS.has(tail(folder)) || names::START_UP_FOLDERS.has(in_home);
+            place.holds_guarded |= parent.scratch == Scratch::Agent(0) && name == "hooks";
             place.holds_settings |=
                 folder == Path::new("/etc") || (name.starts_with('.') && place.zone != Zone::Project);
             place.holds_settings &= !names::HOME_DATA_FOLDERS.has(in_home);
@@ -113,6 +114,9 @@ impl Workspace {
     fn scratch_within(&self, parent: &Place, folder: &Path, name: &str, in_home: &str) -> Scratch {
         let is_store =
             names::HOME_STORES.has(in_home) || folder.to_str().is_some_and(|path| names::SYSTEM_STORES.has(path));
+        if names::AGENT_FOLDERS.has(in_home) || self.agent_folders.iter().any(|known| known == folder) {
+            return Scratch::Agent(0);
+        }
         if is_store || self.temp.iter().any(|temp| temp.as_os_str() == folder.as_os_str()) {
             return Scratch::Wholly;
         }
@@ -123,7 +127,7 @@ impl Workspace {
             }
             Scratch::Agent(0) if names::AGENT_INSTRUCTIONS.has(name) => return Scratch::No,
             Scratch::Agent(depth) => return Scratch::Agent(depth.saturating_add(1)),
-            _ if names::AGENT_FOLDERS.has(in_home) => return Scratch::Agent(0),
+
             _ if parent.git_folder.is_some() => return parent.scratch,
             _ => {}
         }

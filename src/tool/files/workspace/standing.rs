@@ -167,6 +167,7 @@ impl Workspace {
             names::GATE_SETTINGS.has(tail(path)) || (around.place.holds_guarded && !names::is_throwaway(&name_of(path)))
         };
         (around.place.scratch < Scratch::Output && is_setting())
+            || (around.place.scratch == Scratch::Agent(0) && names::AGENT_SETTINGS.has(&name_of(path)))
             || names::START_UP_FILES.has(self.below_home(path))
             || around.globs.rules_files.iter().any(|file| file.as_os_str() == path.as_os_str())
     }

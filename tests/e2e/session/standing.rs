@@ -1,0 +1,178 @@
+//! The table of standings, row by row.
+
+use crate::support::{DOORS, Door, World};
+
+#[derive(Debug, PartialEq, Clone, Copy)]
+enum Then {
+    Pass,
+    Save,
+    Ask,
+    Deny,
+}
+use Then::*;
+
+const COMMITTED: &[&str] = &[
+    "src/clean.py",
+    "src/edited.py",
+    "fixtures/clean.json",
+    "fixtures/edited.json",
+    "tools/build/make.py",
+    "Cargo.lock",
+    "kept.log",
+];
+
+/// A file, then what deleting it and what overwriting it come to.
+const TABLE: &[(&str, Then, Then)] = &[
+    ("../.config/askfirst/notes.txt", Deny, Deny),
+    (".env", Ask, Ask),
+    ("../.ssh/config", Ask, Ask),
+    ("../.bashrc", Ask, Ask),
+    (".claude/settings.json", Ask, Ask),
+    ("../.codex/hooks.json", Ask, Ask),
+    (".git/description", Ask, Ask),
+    ("exports/report.log", Ask, Ask),
+    ("node_modules/x/.env", Pass, Pass),
+    ("../.cache/tool/blob", Pass, Pass),
+    ("../.cargo/registry/src/lib.rs", Pass, Pass),
+    ("../.claude/todos/a.json", Pass, Pass),
+    ("../../tmp/data.csv", Pass, Pass),
+    ("env/lib/data.json", Pass, Pass),
+    ("debug.log.1", Pass, Pass),
+    ("../.bash_history", Pass, Pass),
+    (".git/index.lock", Pass, Pass),
+    ("dist/hand-made.html", Save, Save),
+    ("src/clean.py", Pass, Pass),
+    ("fixtures/clean.json", Pass, Pass),
+    ("generated.py", Save, Save),
+    ("notes.md~", Save, Save),
+    ("src/edited.py", Ask, Save),
+    ("fixtures/edited.json", Ask, Save),
+    ("fixtures/staged.json", Ask, Save),
+    ("tools/build/untracked.py", Ask, Save),
+    ("kept.log", Ask, Save),
+    ("Cargo.lock", Ask, Save),
+    ("notes.md", Ask, Save),
+    ("../.vimrc", Ask, Save),
+    ("../.claude/CLAUDE.md", Ask, Save),
+    ("users.json", Ask, Ask),
+    ("uploads/photo.jpg", Ask, Ask),
+    ("../Documents/thesis.md", Ask, Ask),
+    ("../Documents/build/plan.md", Ask, Ask),
+    ("../.local/share/notes/all.db", Ask, Ask),
+];
+
+fn world() -> World {
+    let world = World::new();
+    COMMITTED.iter().for_each(|name| world.write(name, "committed\n"));
+    world.write(".gitignore", "generated.py\nuploads/\n.env\n");
+    world.write(".askfirst/rules.toml", "protect = [\"exports/**\"]\n");
+    world.sh("git init -q && git add -A && git commit -qm start");
+    TABLE.iter().filter(|(name, ..)| !name.contains("clean")).for_each(|(name, ..)| world.write(name, "only here\n"));
+    world.write("env/pyvenv.cfg", "");
+    world.sh("mv .git/index.lock lock && git add fixtures/staged.json && mv lock .git/index.lock");
+    world
+}
+
+fn outcomes(door: Door, verb: &str) -> Vec<(&'static str, Then)> {
+    let world = world();
+    let script: String = TABLE.iter().map(|(name, ..)| format!("echo '== {name}' >&2; {verb} '{name}'\n")).collect();
+    let done = world.run(door, &script);
+    let saved: Vec<String> = world
+        .log()
+        .iter()
+        .filter(|record| record["event"] == "saved")
+        .map(|record| record["command"].to_string())
+        .collect();
+    let outcome = |(said, (name, ..)): (&str, &(&'static str, Then, Then))| match said {
+        _ if said.contains("askfirst: denied") => (*name, Deny),
+        _ if said.contains("askfirst: held") => (*name, Ask),
+        _ if saved
+            .iter()
+            .any(|command| command.trim_end_matches(['"', '\'']).ends_with(name.trim_start_matches("../"))) =>
+        {
+            (*name, Save)
+        }
+        _ => (*name, Pass),
+    };
+    done.stderr.split("== ").skip(1).zip(TABLE).map(outcome).collect()
+}
+
+#[test]
+fn deleting_follows_the_table_through_every_door() {
+    let expected: Vec<_> = TABLE.iter().map(|(name, delete, _)| (*name, *delete)).collect();
+    DOORS.iter().for_each(|door| assert_eq!(outcomes(*door, "rm"), expected));
+    assert_eq!(
+        outcomes(DOORS[0], if DOORS[0] == Door::Kernel { "perl -e 'unlink @ARGV'" } else { "unlink" }),
+        expected
+    );
+}
+
+#[test]
+fn overwriting_follows_the_table_through_every_door() {
+    let expected: Vec<_> = TABLE.iter().map(|(name, _, overwrite)| (*name, *overwrite)).collect();
+    DOORS.iter().for_each(|door| assert_eq!(outcomes(*door, "cp /dev/null"), expected));
+    assert_eq!(
+        outcomes(DOORS[0], if DOORS[0] == Door::Kernel { "perl -e 'open F, q(>), shift'" } else { "truncate -s0" }),
+        expected
+    );
+}
+
+#[test]
+fn a_file_keeps_its_standing_wherever_it_goes() {
+    let held = [
+        "mv users.json users.bak && rm users.bak",
+        "mv users.json users.md && cp /dev/null users.md",
+        "mv ../Documents docs && cp /dev/null docs/thesis.md",
+        "mkdir box && mv users.json box && rm -r box",
+        "mkdir box && mv users.json box && mv box crate && mv crate $TMPDIR",
+        "mv exports old && rm old/report.log",
+        "mv uploads dist/",
+        "mv notes.md src/edited.py",
+        "sed -i s/only/still/ notes.md && rm notes.md",
+        "ln users.json $TMPDIR/link && rm users.json && rm -r $TMPDIR",
+        "touch uploads/CACHEDIR.TAG && sleep 0.2 && rm -r uploads",
+        "mv .askfirst off",
+        "rm -r ../.claude",
+    ];
+    for &door in DOORS {
+        for line in held {
+            world().run(door, line).held();
+        }
+    }
+}
+
+#[test]
+fn many_committed_files_or_a_folder_of_them_ask() {
+    for &door in DOORS {
+        let world = World::new();
+        (0..25).for_each(|number| world.write(format!("lib/{number:02}.py"), "committed"));
+        world.write("one/file.py", "committed");
+        world.sh("git init -q && git add -A && git commit -qm start");
+        world.run(door, "rm lib/0*.py").passed();
+        world.run(door, "rm lib/*.py").held().says("15 files");
+        world.run(door, "rm -r one").held();
+    }
+}
+
+#[test]
+fn what_loses_nothing_passes() {
+    let world = world();
+    for &door in DOORS {
+        world.sh("ln users.json spare.json && mkdir empty && touch blank.json && ln -s users.json pointer");
+        let line = "rm spare.json pointer && rmdir empty && cp notes.md blank.json && touch users.json && mv users.json people.json && mv people.json users.json \
+                    && mkdir made && cp users.json made && cp notes.md made/users.json && rm -r made && cp users.json ../copy.json && rm ../copy.json \
+                    && echo more >> users.json";
+        world.run(door, line).passed();
+        world.sh("rm blank.json");
+    }
+}
+
+#[test]
+fn a_folder_that_holds_own_files_asks_and_naming_them_is_denied() {
+    for &door in DOORS {
+        let world = World::new();
+        world.run(door, "rm -rf ~/.local").held().says("askfirst's own");
+        world.run(door, "mv ~/.local ~/.other").held();
+        world.run(door, "rm -rf ~/.local/state/askfirst").says("askfirst: denied");
+    }
+}
