@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use crate::door::hook::agents;
 use crate::door::wrapper::{self, Options};
 
 /// Run a command, such as an agent or a shell, in a session
@@ -28,9 +29,11 @@ impl Args {
     pub fn run(self) -> Result<u8> {
         let mut words = self.command.into_iter();
         let shell = || std::env::var_os("SHELL").filter(|shell| !shell.is_empty());
-        let mut command = Command::new(words.next().or_else(shell).unwrap_or_else(|| "/bin/sh".into()));
+        let program = PathBuf::from(words.next().or_else(shell).unwrap_or_else(|| "/bin/sh".into()));
+        let mut command = Command::new(&program);
         command.args(words);
-        let wait = self.wait.unwrap_or(wrapper::DEFAULT_WAIT);
+        let agents_wait = agents::prepare(&program.file_name().unwrap_or_default().to_string_lossy(), &mut command);
+        let wait = self.wait.or(agents_wait).unwrap_or(wrapper::DEFAULT_WAIT);
         wrapper::run(Options { command, shims_only: self.shims, wait, rules: self.rules })
     }
 }

@@ -68,3 +68,10 @@ pub fn suffer(signal: i32) {
         libc::pthread_sigmask(libc::SIG_BLOCK, &set_of(signal), std::ptr::null_mut());
     }
 }
+
+/// Dies of the signal that ended another process, or gives the status that it exited with.
+pub fn end_like(status: std::process::ExitStatus) -> u8 {
+    let signal = std::os::unix::process::ExitStatusExt::signal(&status);
+    signal.into_iter().for_each(suffer);
+    status.code().or(signal.map(|signal| 128 + signal)).unwrap_or_default() as u8
+}

@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 
 use nix::errno::Errno;
 
+use super::stand_in::Original;
 use super::trap::Trap;
 use super::view::through_root;
 use crate::door::input::{self, Admitted};
-use crate::model::{Action, Command, Input};
-use crate::session::Intent;
+use crate::model::{Action, Command, Input, Need};
+use crate::session::{Assessment, Intent};
 use crate::sys::linux::calls::PathAt;
 use crate::sys::path::below;
 use crate::sys::status::Status;
@@ -54,6 +55,9 @@ impl Trap<'_> {
         if !is_setuid && !program.may_matter(&named, judge) {
             return Ok(());
         }
+        if self.is_admitted_already() {
+            return Ok(());
+        }
         let mut args = self.readable(self.tracee.read_strings(argv))?;
         let argv0 = if args.is_empty() { OsString::new() } else { args.remove(0) };
         let Some(name) = program.known_as(&named, &argv0, &status, judge) else { return Ok(()) };
@@ -69,13 +73,25 @@ impl Trap<'_> {
         };
         let command = Command { program: name, path, args, env, cwd: cwd.clone(), input: Input::Unread };
         if is_setuid && command.program == "sudo" {
-            return self.sudo(command, at, &named);
+            return self.sudo(command, at);
         }
         if is_setuid && self.tracee.fields("status", "NoNewPrivs") == ["1"] && !nix::unistd::geteuid().is_root() {
             let name = &command.program;
             self.say(&format!("{name} is setuid, and gets no privileges behind the kernel door; if it needs them, start the session with --shims"));
         }
+        let original = self.has_unreachable_socket().then(|| Original {
+            at,
+            path: &named,
+            argv: [vec![argv0], command.args.clone()].concat(),
+            env: command.env.clone(),
+        });
         let intent = Intent { cwd, ..self.intent(Action::Command(command)) };
+        let is_plain = |assessment: Assessment| assessment.need() < Need::Ask && !assessment.wants_input();
+        if let Some(original) =
+            original.filter(|_| at.folder == libc::AT_FDCWD && !is_plain(gate.assess(&intent, self.tracee.0)))
+        {
+            return self.admit_by_stand_in(intent, original).map_err(|_| Errno::EPERM);
+        }
         match self.as_caller(|caller| input::admit(gate, intent, caller, &|| self.stdin())) {
             Admitted::Run(None) => Ok(()),
             Admitted::Run(Some(input)) => self.listener.install(self.id, input.as_fd(), 0),

@@ -7,7 +7,7 @@ use nix::errno::Errno;
 
 use super::trap::Trap;
 use crate::model::{Action, Change, Content, Effect, Need, Standing, Write};
-use crate::session::{Assessment, Intent};
+use crate::session::Assessment;
 use crate::sys::linux::calls::{Call, PathAt};
 use crate::sys::process::Pid;
 use crate::sys::status::Status;
@@ -124,7 +124,7 @@ impl Trap<'_> {
             return Ok(());
         }
         let intent = self.intent(Action::Change(change.clone()));
-        let assessment = gate.assess(&intent, self.tracee.0);
+        let mut assessment = gate.assess(&intent, self.tracee.0);
         let is_restorable = |effect: &Effect| effect.file().is_some_and(|file| file.standing == Standing::Restorable);
         let removes_restorable = matches!(change, Change::Remove { .. }) && assessment.effects().any(is_restorable);
         if let Some(script) =
@@ -147,15 +147,31 @@ impl Trap<'_> {
         if assessment.need() < Need::Deny && self.is_routine(&change, call) {
             return Ok(());
         }
-        let (intent, assessment) = match (&change, call) {
+        let tree = match (&change, call) {
             (Change::Remove { path, .. }, Call::Remove { path: at, .. })
                 if removes_restorable || assessment.need() == Need::Ask =>
             {
-                self.widen(path, at, removes_restorable, intent, assessment)?
+                self.tree_around(path, at)
             }
-            _ => (intent, assessment),
+            _ => None,
         };
-        self.decide(intent, assessment).map(drop)
+        if let Some(tree) = tree {
+            return self.alone(&tree, || self.remove_tree(&tree)).unwrap_or_else(|| self.change(change, call));
+        }
+        if removes_restorable && self.door.trees.is_one_too_many(self.tracee.process()) {
+            assessment.ask_anyway("this process has already deleted ten files that commits hold");
+        }
+        self.decide(intent, assessment)
+    }
+
+    /// Asks about the whole tree that a file is going with.
+    fn remove_tree(&self, tree: &Path) -> nix::Result<()> {
+        if self.door.gate.is_refusing(self.tracee.process(), tree) {
+            return Err(Errno::EPERM);
+        }
+        let intent = self.intent(Action::Change(Change::Remove { path: tree.to_owned(), recursive: true }));
+        let assessment = self.door.gate.assess(&intent, self.tracee.0);
+        self.decide(intent, assessment)
     }
 
     /// Whether the verdict on the caller's command, or on the one that it is a part of, covers it.
@@ -177,30 +193,6 @@ impl Trap<'_> {
             || (SYSTEM_PACKAGERS.contains(&program.as_str()) && change.paths().all(is_system))
             || (program == "touch" && matches!(change, Change::Write { how: Write::Edit, .. }))
             || self.is_sqlite_upkeep(change, call)
-    }
-
-    /// Asks about the whole tree that a file is going with, or about one file too many.
-    fn widen(
-        &self,
-        path: &Path,
-        at: PathAt,
-        is_restorable: bool,
-        intent: Intent,
-        mut assessment: Assessment,
-    ) -> nix::Result<(Intent, Assessment)> {
-        let gate = &self.door.gate;
-        if let Some(tree) = self.tree_around(path, at) {
-            if gate.is_refusing(self.tracee.process(), &tree) {
-                return Err(Errno::EPERM);
-            }
-            let intent = self.intent(Action::Change(Change::Remove { path: tree, recursive: true }));
-            let assessment = gate.assess(&intent, self.tracee.0);
-            return Ok((intent, assessment));
-        }
-        if is_restorable && self.door.trees.is_one_too_many(self.tracee.process()) {
-            assessment.ask_anyway("this process has already deleted ten files that commits hold");
-        }
-        Ok((intent, assessment))
     }
 }
 

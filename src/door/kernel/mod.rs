@@ -8,11 +8,13 @@ mod files;
 mod identity;
 mod outside;
 mod sqlite;
+mod stand_in;
 mod sudo;
 mod trap;
 mod trees;
 mod view;
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::AsFd;
@@ -24,9 +26,9 @@ use std::thread;
 use anyhow::{Context, Result, bail, ensure};
 use nix::errno::Errno;
 use nix::poll::PollTimeout;
-use parking_lot::Mutex;
+use parking_lot::{Condvar, Mutex};
 
-pub use sudo::stand_in;
+pub use stand_in::main as stand_in;
 
 use crate::model::Kind;
 use crate::session::Gate;
@@ -51,12 +53,20 @@ struct Door {
     views: view::Views,
     programs: identity::Programs,
     trees: trees::Trees,
+    /// Whether this system lets the supervisor copy a caller's descriptors.
+    can_copy: bool,
+    /// Questions that a thread of some process is being asked, by hash.
+    asking: Mutex<HashSet<u64>>,
+    answered: Condvar,
     /// What a person has said yes to once, by hash: a program's database, a process's SQLite file.
-    allowed: Mutex<std::collections::HashSet<u64>>,
+    allowed: Mutex<HashSet<u64>>,
 }
 
 /// A process behind the filter whose calls nobody answers yet.
-pub struct Entrance(Listener);
+pub struct Entrance {
+    listener: Listener,
+    can_copy: bool,
+}
 
 /// Puts this process behind the filter, or tells the supervisor why not.
 pub fn enter(mut supervisor: &UnixStream) -> bool {
@@ -84,16 +94,25 @@ impl Entrance {
         let probe = Tracee(pid).read_array::<1>(&raw const STDERR as u64);
         probe.context("this system does not let a parent read its child's memory")?;
         Tracee(pid).program().context("/proc does not show the session's processes")?;
-        Ok(Self(listener))
+        Ok(Self { listener, can_copy: matches!(Tracee(pid).take(0), Ok(_) | Err(Errno::EBADF)) })
     }
 
     pub fn open(self, gate: &Arc<Gate>) {
         *STDERR.lock() = io::stderr().as_fd().try_clone_to_owned().ok().map(File::from);
-        let (views, programs, trees, allowed) = Default::default();
-        let door = Arc::new(Door { gate: gate.clone(), views, programs, trees, allowed });
+        let (views, programs, trees, allowed, asking, answered) = Default::default();
+        let door = Arc::new(Door {
+            gate: gate.clone(),
+            views,
+            programs,
+            trees,
+            allowed,
+            asking,
+            answered,
+            can_copy: self.can_copy,
+        });
         let for_helpers = door.clone();
         gate.judge.helpers.run_behind(Box::new(move |command, trust| spawn_helper(&for_helpers, command, trust)));
-        serve(door, Arc::new(self.0), false);
+        serve(door, Arc::new(self.listener), false);
     }
 }
 

@@ -145,11 +145,13 @@ impl Trap<'_> {
         if self.door.allowed.lock().contains(&key) || is_approved() {
             return Ok(());
         }
-        let intent = self.intent(Action::Unknown(Unknown { kind, subject, why }));
-        let assessment = gate.assess(&intent, self.tracee.0);
-        let decided = self.decide(intent, assessment).map(|_| self.door.allowed.lock().insert(key));
-        // A pool opens several connections at once, and one yes is for all of them.
-        decided.map(drop).or_else(|errno| if self.door.allowed.lock().contains(&key) { Ok(()) } else { Err(errno) })
+        let intent = self.intent(Action::Unknown(Unknown { kind, subject: subject.clone(), why: why.clone() }));
+        let ask = || {
+            let assessment = gate.assess(&intent, self.tracee.0);
+            self.decide(intent, assessment).map(|()| _ = self.door.allowed.lock().insert(key))
+        };
+        // A pool opens several connections at once.
+        self.alone(key, ask).unwrap_or_else(|| self.ask_once(kind, subject, why, lasting))
     }
 
     /// Debuggers work on the session's own processes, and on no other.

@@ -1,15 +1,13 @@
 //! `sudo`, which cannot gain privileges behind the filter: after a yes the supervisor runs it.
 //!
-//! The caller's exec is pointed at this binary, which stands in for sudo: it hands over its
-//! descriptors, relays the terminal and signals, and ends as sudo does.
+//! A stand-in takes sudo's place in the caller: it hands over its descriptors, relays the terminal
+//! and signals, and ends as sudo does.
 
 use std::fs::File;
 use std::io::{IsTerminal, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::os::unix::fs::FileExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
 use std::process::ExitStatus;
 use std::thread;
 
@@ -19,25 +17,22 @@ use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::signal::SigSet;
 use nix::sys::termios::{LocalFlags, SetArg, cfmakeraw, tcgetattr, tcsetattr};
 
+use super::stand_in;
 use super::trap::Trap;
+use crate::door::wire;
 use crate::model::{Action, Class, Command, Input, Kind, Unknown, exit};
 use crate::session::{Intent, Outcome};
 use crate::sys::linux::calls::PathAt;
-use crate::sys::linux::{filter, tracee};
+use crate::sys::linux::filter;
 use crate::sys::process::Pid;
 use crate::sys::pty::Pty;
-use crate::sys::{exec, signals, socket};
+use crate::sys::{exec, signals};
 
 pub static SUDO: Kind =
     Kind { id: "kernel.sudo", class: Class::Overwrite, reason: "sudo runs its command outside the gate" };
 
-/// sudo closes these descriptors anyway. The path is no longer than `/bin/sudo`, which it replaces.
-const LINE: u32 = 8;
-const BINARY: u32 = 9;
-const STAND_IN: &std::ffi::CStr = c"/dev/fd/9";
-
 impl Trap<'_> {
-    pub fn sudo(&self, command: Command, at: PathAt, named: &Path) -> nix::Result<()> {
+    pub fn sudo(&self, command: Command, at: PathAt) -> nix::Result<()> {
         if matches!(&command.args[..], [only] if ["-V", "--version", "-h", "--help"].iter().any(|flag| only == flag)) {
             return Ok(());
         }
@@ -53,29 +48,12 @@ impl Trap<'_> {
         if !matches!(self.as_caller(|caller| self.door.gate.decide(&intent, caller)), Outcome::Run(_)) {
             return Err(Errno::EPERM);
         }
-        self.hand_over(command, at, named).map_err(|error| {
+        let (mut line, descriptors) = self.substitute(at, stand_in::SUDO).map_err(|error| {
             self.say(&format!("cannot run sudo for this caller: {error:#}; start the session with --shims"));
             Errno::EPERM
-        })
-    }
-
-    fn hand_over(&self, command: Command, at: PathAt, named: &Path) -> Result<()> {
-        anyhow::ensure!(named.as_os_str().len() >= STAND_IN.count_bytes(), "it was not called by its full path");
-        let (line, theirs) = UnixStream::pair()?;
-        let memory = File::options().write(true).open(self.tracee.proc("mem"))?;
-        let original: [u8; 10] = self.tracee.read_array(at.address)?;
-        self.listener.install(self.id, theirs.as_fd(), LINE)?;
-        self.listener.install(self.id, File::open("/proc/self/exe")?.as_fd(), BINARY)?;
-        memory.write_all_at(STAND_IN.to_bytes_with_nul(), at.address)?;
-        thread::spawn(move || {
-            let descriptors = socket::receive_with(&line, &mut [0]).map(|(_, descriptors)| descriptors);
-            // After a `vfork`, that memory is still the parent's.
-            let _ = memory.write_all_at(&original, at.address);
-            let status = descriptors.map_err(Into::into).and_then(|descriptors| run(&command, descriptors, &line));
-            let _ =
-                (&line).write_all(&status.map_or(i32::from(exit::FAILURE) << 8, ExitStatus::into_raw).to_ne_bytes());
-            let _ = line.shutdown(std::net::Shutdown::Both);
-        });
+        })?;
+        let status = run(&command, descriptors, &line).map_or(i32::from(exit::FAILURE) << 8, ExitStatus::into_raw);
+        let _ = line.write_all(&status.to_ne_bytes()).and_then(|()| line.shutdown(std::net::Shutdown::Both));
         Ok(())
     }
 }
@@ -104,17 +82,8 @@ fn run(command: &Command, descriptors: Vec<OwnedFd>, line: &UnixStream) -> Resul
     Ok(child.wait()?)
 }
 
-/// Acts as sudo, if that is what this process was started for.
-pub fn stand_in() -> Option<u8> {
-    exec::started_by().filter(|path| path.as_os_str().as_encoded_bytes() == STAND_IN.to_bytes())?;
-    let line = UnixStream::from(tracee::adopt(LINE as i32)?);
-    crate::sys::start::reserve_standard_descriptors();
-    let Ok(status) = await_sudo(line) else { return Some(exit::FAILURE) };
-    status.signal().into_iter().for_each(signals::suffer);
-    Some(status.code().map_or(exit::FAILURE, |code| code as u8))
-}
-
-fn await_sudo(mut line: UnixStream) -> Result<ExitStatus> {
+/// Acts as sudo.
+pub fn play(mut line: UnixStream) -> Result<u8> {
     // sudo asks for its password on its controlling terminal, which cannot be shared with it.
     let terminal = File::options().read(true).write(true).open("/dev/tty").ok();
     let pty = terminal.as_ref().map(|terminal| anyhow::Ok(Pty::open(&tcgetattr(terminal)?)?)).transpose()?;
@@ -127,7 +96,7 @@ fn await_sudo(mut line: UnixStream) -> Result<ExitStatus> {
     [nix::sys::signal::SIGTTIN, nix::sys::signal::SIGTTOU].into_iter().for_each(|signal| forwarded.remove(signal));
     forwarded.thread_block()?;
     terminal.iter().zip(&pty).for_each(|(terminal, pty)| _ = pty.follow_size(terminal));
-    socket::send_with(&line, &[0], &descriptors)?;
+    wire::send(&line, [stand_in::SUDO], &descriptors)?;
     let mut signal_line = line.try_clone()?;
     thread::spawn(move || while forwarded.wait().is_ok_and(|signal| signal_line.write_all(&[signal as u8]).is_ok()) {});
     if let Some((terminal, pty)) = terminal.as_ref().zip(pty.as_ref()) {
@@ -135,7 +104,7 @@ fn await_sudo(mut line: UnixStream) -> Result<ExitStatus> {
     }
     let mut status = [0; 4];
     line.read_exact(&mut status)?;
-    Ok(ExitStatus::from_raw(i32::from_ne_bytes(status)))
+    Ok(signals::end_like(ExitStatus::from_raw(i32::from_ne_bytes(status))))
 }
 
 /// Copies between the two terminals until sudo has ended. Keys are taken only where they are meant for it.

@@ -67,8 +67,8 @@ impl<'a> Trap<'a> {
         Intent { actions: vec![action], door: model::Door::Kernel, cwd: PathBuf::new(), line: None }
     }
 
-    /// Takes a call that does not simply pass to the gate. Returns whether a person said yes.
-    pub fn decide(&self, mut intent: Intent, assessment: Assessment) -> nix::Result<bool> {
+    /// Takes a call that does not simply pass to the gate.
+    pub fn decide(&self, mut intent: Intent, assessment: Assessment) -> nix::Result<()> {
         if !self.listener.is_pending(self.id) {
             return Err(Errno::ESRCH);
         }
@@ -76,9 +76,26 @@ impl<'a> Trap<'a> {
             intent.cwd = std::fs::read_link(self.tracee.link_to(libc::AT_FDCWD)).unwrap_or_default();
         }
         match self.as_caller(|caller| self.door.gate.decide_assessed(&intent, assessment, caller)) {
-            Outcome::Run(pass) => Ok(pass.approved),
+            Outcome::Run(_) => Ok(()),
             Outcome::Refuse(_) | Outcome::WantsInput => Err(Errno::EPERM),
         }
+    }
+
+    /// Runs `ask` while no other thread of the process asks about the same thing. If one does, this
+    /// waits for its outcome and gives None: the call is then to be judged again.
+    pub fn alone<T>(&self, topic: impl std::hash::Hash, ask: impl FnOnce() -> T) -> Option<T> {
+        let topic = crate::session::hash((self.tracee.process(), topic));
+        turn::step_aside();
+        let mut asking = self.door.asking.lock();
+        if !asking.insert(topic) {
+            self.door.answered.wait_while(&mut asking, |asking| asking.contains(&topic));
+            return None;
+        }
+        drop(asking);
+        let outcome = ask();
+        self.door.asking.lock().remove(&topic);
+        self.door.answered.notify_all();
+        Some(outcome)
     }
 
     /// The file name of the program that makes the call.

@@ -91,9 +91,7 @@ pub fn run(supervisor: Pid, line: UnixStream, inheritance: &Inheritance) -> Resu
             _ => {
                 signals::send(witness_pid, libc::SIGKILL);
                 let _ = (waitpid(witness_pid, None), (tag == report::ENDED).then(|| waitpid(supervisor, None)));
-                let status = ExitStatus::from_raw(number);
-                status.signal().into_iter().for_each(signals::suffer);
-                return Ok(status.code().unwrap_or(128 + number) as u8);
+                return Ok(signals::end_like(ExitStatus::from_raw(number)));
             }
         }
     }

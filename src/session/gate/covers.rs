@@ -20,7 +20,7 @@ use crate::tool::files::Workspace;
 /// No process number comes round again in this time.
 const SURELY_SAME: Duration = Duration::from_millis(200);
 /// Long enough for a search of `PATH`, or a script's next file; too short for a retry by hand.
-const JUST_NOW: Duration = Duration::from_millis(500);
+const JUST_NOW: Duration = Duration::from_secs(1);
 
 /// What a process may do without being judged again.
 #[derive(Default)]
@@ -29,8 +29,10 @@ pub struct Covered {
     areas: Vec<Cover>,
     /// Files that it reads its commands from.
     scripts: Vec<PathBuf>,
-    /// The commands that a person approved, and the file that each was to run from.
-    commands: Vec<(u64, Option<PathBuf>)>,
+    /// The commands that a person approved.
+    commands: Vec<u64>,
+    /// The file that the process was about to run then.
+    started_from: Option<PathBuf>,
     pub delegates: bool,
     pub approved: bool,
 }
@@ -64,6 +66,10 @@ pub struct Covers(Mutex<State>);
 
 fn hash_command(command: &Command) -> u64 {
     hash((&command.program, &command.args))
+}
+
+fn started_from(assessment: &Assessment) -> Option<&PathBuf> {
+    assessment.parts.iter().find_map(Part::command)?.path.as_ref()
 }
 
 fn asked_paths(part: &Part) -> impl Iterator<Item = u64> {
@@ -104,9 +110,7 @@ impl Covered {
         self.areas.extend(part.reading.cover.clone());
         self.scripts.extend(part.reading.scripts.iter().cloned());
         self.delegates |= part.reading.delegates;
-        self.commands.extend(
-            part.command().filter(|_| self.approved).map(|command| (hash_command(command), command.path.clone())),
-        );
+        self.commands.extend(part.command().filter(|_| self.approved).map(hash_command));
     }
 }
 
@@ -129,7 +133,11 @@ impl Covers {
         if (intent.is_call() && !is_tree()) || (intent.door == Door::Shim && !approved) {
             return;
         }
-        let mut covered = Covered { approved: approved && !intent.is_call(), ..Covered::default() };
+        let mut covered = Covered {
+            approved: approved && !intent.is_call(),
+            started_from: started_from(assessment).cloned(),
+            ..Covered::default()
+        };
         assessment.parts.iter().for_each(|part| covered.take_in(part));
         if approved
             || covered.delegates
@@ -209,11 +217,8 @@ impl Covers {
         let approved_in = |process: &Process| {
             let Some(covered) = self.of(process.pid) else { return false };
             // The same process and file again is more input for the command, not the command.
-            let is_inner = |command: &Command| {
-                covered.commands.iter().any(|(known, path)| {
-                    *known == hash_command(command) && (process.pid != pid || *path != command.path)
-                })
-            };
+            let is_same_start = process.pid == pid && covered.started_from.as_ref() == started_from(assessment);
+            let is_inner = |command: &Command| !is_same_start && covered.commands.contains(&hash_command(command));
             assessment.stopped().all(|part| {
                 part.command().is_some_and(is_inner) && asked_paths(part).all(|path| covered.paths.contains(&path))
             })

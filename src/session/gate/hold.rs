@@ -8,12 +8,12 @@ use jiff::Timestamp;
 
 use super::{Gate, Leave, Outcome, Voice};
 use crate::model::{Action, Answer, Change, Decision, Input, Line, Need, Request, Style, Undo, mask, text};
-use crate::session::assessment::hash_path;
+use crate::session::assessment::{hash, hash_path};
 use crate::session::judge::Audience;
 use crate::session::protocol::Message;
 use crate::session::requests::Question;
 use crate::session::shown::Shown;
-use crate::session::{Assessment, Intent, message, notify, registry, scope};
+use crate::session::{Assessment, Intent, message, registry, scope};
 use crate::store::ids;
 use crate::store::log::{Event, Record};
 use crate::sys::process::{self, Process};
@@ -65,12 +65,14 @@ impl Gate {
             unsaved,
         };
         hold.tighten(&mut assessment);
-        // A script that shrugs off a refusal and goes on to the folder's next file has been told.
+        // A script that shrugs off a refusal and goes on to the folder's next file, or to another
+        // way of writing the same one, has been told.
         let topic = match &intent.actions[..] {
             [Action::Change(Change::Remove { path, recursive: true })] if intent.is_call() => hash_path(path),
             [Action::Change(Change::Remove { path, .. })] if intent.is_call() => {
                 hash_path(path.parent().unwrap_or(path))
             }
+            [Action::Change(_)] if intent.is_call() => hash(assessment.named()),
             _ => assessment.key(),
         };
         let outcome = match self.covers.was_just_refused(pid, topic) && !self.board.lock().has_any_yes() {
@@ -153,10 +155,7 @@ impl Hold<'_> {
                 if assessment.decision() == Decision::Allow || self.still_holds(&yes.shown, &now, &assessment) {
                     anyhow::ensure!((self.voice.caller.is_waiting)(), "the command has ended");
                     if self.unsaved.is_some() {
-                        assessment
-                            .parts
-                            .iter_mut()
-                            .for_each(|part| part.revise(|effect| effect.need.min(Need::SaveIfRoom)));
+                        assessment.parts.iter_mut().for_each(|part| part.revise(|_| Need::Pass));
                     }
                     return gate.release(self.intent, &assessment, pid, Leave::Approved(&yes.id)).map(Outcome::Run);
                 }
@@ -276,7 +275,7 @@ impl Hold<'_> {
         }
         self.voice.say(&message::body(&request, console_is_open));
         if is_new {
-            notify::announce(&request, &gate.judge.policy().settings);
+            gate.notifier.announce(&request, &gate.judge.policy().settings, &gate.judge.helpers);
         }
         Ok(self.wait(serial, waiter, &request))
     }

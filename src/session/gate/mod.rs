@@ -17,6 +17,7 @@ use parking_lot::Mutex;
 
 use super::assessment::hash_path;
 use super::judge::Audience;
+use super::notify::Notifier;
 use super::protocol::About;
 use super::registry::{self, Registration};
 use super::requests::Board;
@@ -75,6 +76,7 @@ pub struct Gate {
     pub(super) about: About,
     pub(super) board: Mutex<Board>,
     pub(super) log: Log,
+    notifier: Notifier,
     registration: Registration,
     saves: Arc<saves::Saves>,
 }
@@ -117,6 +119,7 @@ impl Gate {
             board: Mutex::default(),
             log,
             registration,
+            notifier: Notifier::default(),
             saves: Arc::default(),
         });
         let started = gate.record(Event::Started, &gate.about.id, gate.setup.command.clone());
@@ -328,5 +331,6 @@ impl Gate {
         let _ = self.log.append(&self.record(Event::Ended, &self.about.id, self.setup.command.clone()));
         let _ = lessons::distil(&self.judge.sources.dirs, &self.log, &self.about.id);
         self.registration.remove();
+        self.notifier.finish();
     }
 }

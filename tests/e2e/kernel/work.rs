@@ -52,7 +52,7 @@ fn git_history_work() {
             "git merge -q --autostash topic >/dev/null || git merge --abort; git status -s",
             "git stash -q; git switch -q topic; git rebase -q main >/dev/null || { git checkout -q --theirs d2; git add d2; GIT_EDITOR=true git rebase --continue >/dev/null; }",
             "GIT_SEQUENCE_EDITOR='sed -i 2s/pick/fixup/' git rebase -qi main; git commit -q --amend -m better; git switch -q main; git merge -q topic; git stash pop -q",
-            "git branch -qd topic; git fetch -q --prune; git gc -q; git repack -qad; git worktree add -q ../other HEAD~; git worktree remove ../other; git fsck --no-dangling",
+            "git branch -qd topic; git fetch -q --prune; git gc -q; git repack -qAd; git worktree add -q ../other HEAD~; git worktree remove ../other; git fsck --no-dangling",
             "git clone -q . $TMPDIR/copy; rm -rf $TMPDIR/copy; git config --global core.pager cat; git revert --no-edit HEAD >/dev/null; git log --format=%s",
         ],
     );

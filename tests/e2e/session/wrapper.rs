@@ -38,7 +38,7 @@ fn hands_on_arguments_descriptors_and_dispositions() {
     let world = World::new();
     world.write(
         "probe",
-        "#!/bin/sh\ngrep -E '^Sig(Blk|Ign)' /proc/$$/status\nls /proc/$$/fd\numask\nulimit -n\ncat <&7\n",
+        "#!/bin/sh\ngrep -E '^Sig(Blk|Ign)' /proc/self/status\nls /proc/$$/fd\numask\nulimit -n\ncat <&7\n",
     );
     world.write("seven", "from seven\n");
     for &door in DOORS {

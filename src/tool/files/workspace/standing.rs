@@ -44,10 +44,14 @@ fn name_of(path: &Path) -> std::borrow::Cow<'_, str> {
     String::from_utf8_lossy(&bytes[memchr::memrchr(b'/', bytes).map_or(0, |slash| slash + 1)..])
 }
 
+/// Whether a file starts as a compiler's output does: a program, or the list of what an object depends on.
 fn is_compiled(path: &Path) -> bool {
-    let mut magic = [0; 4];
-    let read = std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut magic));
-    read.is_ok() && matches!(&magic, b"\x7fELF" | [0xcf, 0xfa, 0xed, 0xfe] | [0xca, 0xfe, 0xba, 0xbe])
+    let mut start = Vec::new();
+    let _ = crate::sys::copy::open_regular(path).and_then(|file| file.take(256).read_to_end(&mut start));
+    let first_word = start.split(u8::is_ascii_whitespace).next().unwrap_or_default();
+    [&b"\x7fELF"[..], &[0xcf, 0xfa, 0xed, 0xfe], &[0xca, 0xfe, 0xba, 0xbe]].iter().any(|magic| start.starts_with(magic))
+        || first_word.ends_with(b".o:")
+        || first_word.ends_with(b".o")
 }
 
 impl Workspace {
@@ -139,7 +143,8 @@ impl Workspace {
             LazyCell::new(|| committed.is_some() || around.git().is_some_and(|git| git.is_in_index(file.path)));
         let is_code = is_program || names::SOURCE_ENDINGS.has(&ending) || names::OBJECT_ENDINGS.has(&ending);
         let is_built = || {
-            place.zone == Zone::Project && (ending == "a" || (file.status.is_executable() && is_compiled(file.actual)))
+            place.zone == Zone::Project
+                && (ending == "a" || ((file.status.is_executable() || ending == "d") && is_compiled(file.actual)))
         };
         let is_installed = || is_program && place.holds_settings && tail(file.path).starts_with("bin/");
         let is_derived = names::is_backup(name)
