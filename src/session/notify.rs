@@ -135,8 +135,6 @@ fn work(jobs: &Receiver<Job>) {
     }
 }
 
-pub fn announce(_request: &Request, _settings: &Settings) {}
-
 /// Called when `askfirst run` starts, from outside the session. The pane is a child of tmux's
 /// server, so it is outside the session too.
 pub fn open_console(dirs: &Dirs, settings: &Settings) {

@@ -2,6 +2,7 @@
 
 mod check;
 mod console;
+mod faults;
 mod files;
 mod git;
 mod hook;
@@ -9,7 +10,9 @@ mod http;
 mod install;
 mod kernel;
 mod lessons;
+mod load;
 mod log;
+mod people;
 mod policy;
 mod scenarios;
 mod session;
