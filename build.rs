@@ -19,7 +19,8 @@ fn main() -> io::Result<()> {
     let mut tell = |line: &str| io::Write::write_all(&mut cargo, format!("cargo::{line}\n").as_bytes());
     tell("rerun-if-changed=build.rs")?;
     let target = env::var("TARGET").unwrap_or_default();
-    let is_native_glibc = target.ends_with("-linux-gnu") && env::var("HOST") == Ok(target);
+    let is_static_already = env::var("CARGO_CFG_TARGET_FEATURE").is_ok_and(|features| features.contains("crt-static"));
+    let is_native_glibc = !is_static_already && target.ends_with("-linux-gnu") && env::var("HOST") == Ok(target);
     let archives: Option<Vec<PathBuf>> =
         ["libc.a", "libm.a", "libgcc_eh.a", "libgcc.a"].into_iter().map(find).collect();
     let (true, Some(archives), Some(out)) = (is_native_glibc, archives, env::var_os("OUT_DIR")) else { return Ok(()) };

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use nix::errno::Errno;
 
 use super::trap::Trap;
-use crate::model::{Action, Change, Content, Effect, Need, Standing, Write};
+use crate::model::{Action, Change, Content, Effect, Loss, Need, Standing, Write};
 use crate::session::Assessment;
 use crate::sys::linux::calls::{Call, PathAt};
 use crate::sys::process::Pid;
@@ -136,15 +136,17 @@ impl Trap<'_> {
             ));
             return Err(Errno::EPERM);
         }
-        if assessment.need() == Need::Pass && !removes_restorable {
-            gate.pass(&assessment);
-            return Ok(());
-        }
-        if self.is_covered(&assessment) {
+        let passes = assessment.need() == Need::Pass && !removes_restorable;
+        // A command's own work on a file that was saved for it is no newer work.
+        if (!passes || gate.awaits(&assessment)) && self.is_covered(&assessment) {
             gate.pass_covered(&assessment);
             return Ok(());
         }
-        if assessment.need() < Need::Deny && self.is_routine(&change, call) {
+        if passes {
+            gate.pass(&assessment);
+            return Ok(());
+        }
+        if assessment.need() < Need::Deny && self.is_routine(&change, call, &assessment) {
             return Ok(());
         }
         let tree = match (&change, call) {
@@ -178,20 +180,25 @@ impl Trap<'_> {
     pub fn is_covered(&self, assessment: &Assessment) -> bool {
         let gate = &self.door.gate;
         let mut covers = self.relatives().filter_map(|pid| gate.covers.of(pid));
+        let matters =
+            |effect: &&Effect| effect.need > Need::Pass || effect.file().is_none_or(|file| file.loss != Loss::Nothing);
         covers.any(|covered| {
             assessment
                 .effects()
+                .filter(matters)
                 .all(|effect| effect.file().is_some_and(|file| covered.reaches(&file.path, &gate.judge.workspace)))
         })
     }
 
     /// Calls that look like a loss, and are none coming from this program.
-    fn is_routine(&self, change: &Change, call: Call) -> bool {
+    fn is_routine(&self, change: &Change, call: Call, assessment: &Assessment) -> bool {
         let (program, workspace) = (self.program(), &self.door.gate.judge.workspace);
         let is_system = |path: &Path| !path.starts_with(&workspace.home) && !path.starts_with(&workspace.project);
         (is_git(&program) && change.paths().all(is_in_git_folder))
             || (SYSTEM_PACKAGERS.contains(&program.as_str()) && change.paths().all(is_system))
             || (program == "touch" && matches!(change, Change::Write { how: Write::Edit, .. }))
+            // It makes empty files to mount over.
+ || (program == "bwrap" && assessment.effects().filter_map(Effect::file).all(|file| file.status.is_none()))
             || self.is_sqlite_upkeep(change, call)
     }
 }

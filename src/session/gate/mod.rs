@@ -263,15 +263,20 @@ impl Gate {
     /// Takes note of a file call that simply passes.
     pub fn pass(&self, assessment: &Assessment) {
         self.saves.settle_touched(assessment);
+        self.pass_covered(assessment);
+    }
+
+    /// Takes note of a file call that the verdict on its program covers.
+    pub fn pass_covered(&self, assessment: &Assessment) {
         assessment
             .parts
             .iter()
             .for_each(|part| self.judge.workspace.record(&part.reading.changes, part.effects(), false));
     }
 
-    /// Takes note of a file call that the verdict on its program covers.
-    pub fn pass_covered(&self, assessment: &Assessment) {
-        assessment.parts.iter().for_each(|part| self.judge.workspace.record(&[], part.effects(), false));
+    /// Whether it touches a file that was saved for a command that may still be at work.
+    pub fn awaits(&self, assessment: &Assessment) -> bool {
+        self.saves.awaits(assessment)
     }
 
     /// Whether this process has only just been refused the removal of this tree.

@@ -47,6 +47,10 @@ impl Unsettled {
         Self { saving, process, goes_by_quiet, is_shared: is_silent && intent.is_call(), touched: Instant::now() }
     }
 
+    fn awaits(&self, assessment: &Assessment) -> bool {
+        assessment.effects().filter_map(Effect::file).any(|file| self.saving.awaits(&file.path))
+    }
+
     fn is_finished(&self) -> bool {
         let idle = self.touched.elapsed();
         self.process.as_ref().is_some_and(|process| !process.is_alive())
@@ -65,12 +69,14 @@ impl Saves {
         self.settle(Unsettled::is_finished);
     }
 
+    pub fn awaits(&self, assessment: &Assessment) -> bool {
+        self.has_timer.load(Ordering::Relaxed) && self.unsettled.lock().iter().any(|entry| entry.awaits(assessment))
+    }
+
     /// What happens to a file from now on is no longer the earlier command's doing.
     pub fn settle_touched(&self, assessment: &Assessment) {
         if self.has_timer.load(Ordering::Relaxed) {
-            self.settle(|entry| {
-                assessment.effects().filter_map(Effect::file).any(|file| entry.saving.awaits(&file.path))
-            });
+            self.settle(|entry| entry.awaits(assessment));
         }
     }
 

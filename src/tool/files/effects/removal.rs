@@ -63,6 +63,8 @@ pub fn remove(path: &Path, recursive: bool, scene: &Scene, effects: &mut Vec<Eff
 pub fn delete(found: Found, with_its_folder: bool) -> Effect {
     let need = match found.standing {
         _ if !found.status.is_file() && !found.status.is_link() => Need::Pass,
+        // Sandboxes make and remove empty stand-ins for settings that they want to keep read-only.
+        Standing::Protected if found.status.size == 0 && !found.is_old => Need::Pass,
         Standing::Disposable => found.need_if_disposable(),
         Standing::Restorable if with_its_folder => Need::Ask,
         Standing::Restorable => Need::Pass,

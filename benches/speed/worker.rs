@@ -1,0 +1,27 @@
+//! The part that runs inside a session, so that its start is not in the figure.
+
+use std::fs::File;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+
+/// `COUNT INPUT COMMAND...`: prints the median seconds that the command takes from spawn to exit.
+pub fn repeat(args: &[String]) -> Result<()> {
+    let [count, input, program, args @ ..] = args else { anyhow::bail!("usage: --repeat COUNT INPUT COMMAND...") };
+    // Looked up once, as a shell does.
+    let folders: Vec<PathBuf> = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
+    let program = askfirst::sys::path::search(program, &folders).next().with_context(|| format!("no {program}"))?;
+    let mut times = Vec::new();
+    for _ in 0..count.parse()? {
+        let mut command = Command::new(&program);
+        command.args(args).stdin(File::open(input)?).stdout(File::create("/dev/null")?).stderr(Stdio::inherit());
+        let start = Instant::now();
+        let status = command.status()?;
+        times.push(start.elapsed().as_secs_f64());
+        ensure!(status.success(), "{command:?} failed");
+    }
+    crate::rig::print(&crate::rig::median(times).to_string());
+    Ok(())
+}
