@@ -16,8 +16,13 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<u8> {
-        let mut requests: Vec<Request> =
-            client::snapshots(&Dirs::from_env()?).into_iter().flat_map(|session| session.requests).collect();
+        let mut requests: Vec<Request> = Vec::new();
+        for session in client::replies(&Dirs::from_env()?) {
+            match session {
+                Ok(session) => requests.extend(session.requests),
+                Err(error) => writeln!(std::io::stderr(), "askfirst: {error}")?,
+            }
+        }
         requests.sort_by_key(|request| request.time);
         let mut out = stdout().lock();
         if self.json {

@@ -54,20 +54,38 @@ pub fn call(folder: &Path, call: &Call) -> Result<Message> {
     }
 }
 
-/// The state of every session that replies.
-pub fn snapshots(dirs: &Dirs) -> Vec<Snapshot> {
+/// The state of every session, or why one does not give it.
+pub fn replies(dirs: &Dirs) -> Vec<Result<Snapshot>> {
     let snapshot = |folder: PathBuf| match call(&folder, &Call::List) {
-        Ok(Message::State { requests, grants, .. }) => Some(Snapshot { folder, requests, grants }),
+        Ok(Message::State { requests, grants, .. }) => Some(Ok(Snapshot { folder, requests, grants })),
+        Err(error)
+            if error
+                .downcast_ref::<std::io::Error>()
+                .is_some_and(|error| error.kind() == std::io::ErrorKind::WouldBlock) =>
+        {
+            Some(Err(error.context(format!("the session in {} is stopped or stuck", folder.display()))))
+        }
+        // It is just starting, or has just ended.
         _ => None,
     };
     registry::sessions(dirs).into_iter().filter_map(snapshot).collect()
 }
 
+/// The state of every session that gives it.
+pub fn snapshots(dirs: &Dirs) -> Vec<Snapshot> {
+    replies(dirs).into_iter().flatten().collect()
+}
+
 /// An open request, and the folder of its session.
 pub fn find(dirs: &Dirs, id: &str) -> Result<(PathBuf, Request)> {
-    let found = snapshots(dirs).into_iter().find_map(|Snapshot { folder, requests, .. }| {
+    let mut silence = Ok(());
+    let mut replies = replies(dirs).into_iter().filter_map(|reply| reply.map_err(|error| silence = Err(error)).ok());
+    let found = replies.find_map(|Snapshot { folder, requests, .. }| {
         requests.into_iter().find(|request| request.id.eq_ignore_ascii_case(id)).map(|request| (folder, request))
     });
+    if found.is_none() {
+        silence?;
+    }
     let id = crate::model::text::quote(id);
     found.ok_or_else(|| UsageError(format!("no request {id} is open; `askfirst pending` lists those that are")).into())
 }

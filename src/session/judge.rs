@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use parking_lot::{Mutex, RwLock};
 
 use super::{Assessment, Intent, Part};
-use crate::model::{Action, Door, DryRun, Need};
+use crate::model::{Action, Door, DryRun, Need, Undo};
 use crate::policy::{Case, Policy, Sources};
 use crate::store::ids;
 use crate::store::saved::{Label, Saving, Store};
@@ -157,7 +157,7 @@ impl Judge {
         let command =
             assessment.parts.first().map(|part| super::assessment::describe(&part.action)).unwrap_or_default();
         let mut saving = self.begin(ids::next(&self.sources.dirs)?, "", command, false);
-        self.save_into(&mut saving, assessment, Door::Shim, false).map(drop)
+        self.save_into(&mut saving, assessment, Door::Shim, None).map(drop)
     }
 
     pub(super) fn begin(&self, id: String, session: &str, command: String, promised: bool) -> Saving {
@@ -165,21 +165,24 @@ impl Judge {
         self.store.begin(Label { id, time: Timestamp::now(), session, project, command, promised })
     }
 
-    /// Saves what must be saved, and what was promised if it is `approved`. Returns whether there was any.
+    /// Saves what must be saved, and what is asked about if a person was `told` what can be undone.
+    /// Returns whether there was any.
     pub(super) fn save_into(
         &self,
         saving: &mut Saving,
         assessment: &Assessment,
         door: Door,
-        approved: bool,
+        told: Option<&Undo>,
     ) -> Result<bool> {
         self.with_scene(door, Audience::NOBODY, |scene| {
             for part in assessment.parts.iter().filter(|part| part.verdict.need() > Need::Pass) {
-                let is_asked = approved && part.verdict.need() == Need::Ask;
+                let is_asked = told.is_some() && part.verdict.need() == Need::Ask;
                 if is_asked {
                     files::save::moves(&part.reading.changes, saving)?;
                 }
-                if !is_asked || !matches!(files::save::promise(part.effects(), &scene), crate::model::Undo::No(_)) {
+                // Only an obstacle that the person knew of excuses a save.
+ let is_excused = |told: String| matches!(files::save::promise(part.effects(), &scene), Undo::No(why) if told.contains(&why));
+ if !is_asked || !told.filter(|told| !matches!(told, Undo::Yes(_))).and_then(Undo::sentence).is_some_and(is_excused) {
                     files::save::save(part.effects(), &scene, saving)?;
                 }
                 if let Some(preview) = &part.reading.preview

@@ -38,15 +38,26 @@ pub fn link_of(dirs: &Dirs, anchor: &Process) -> PathBuf {
     dirs.state.join("sessions").join(name_of(anchor))
 }
 
+fn lay_out(dirs: &Dirs, folder: &Path) -> Result<()> {
+    dirs.state_folder("sessions")?;
+    make_private(&dirs.runtime)?;
+    make_private(folder)
+}
+
 impl Registration {
     /// Makes the session's folder. Fails if the anchor has a session already.
     pub fn new(dirs: &Dirs, anchor: &Process) -> Result<Self> {
-        dirs.state_folder("sessions")?;
-        make_private(&dirs.runtime)?;
         let (folder, link) = (dirs.runtime.join(name_of(anchor)), link_of(dirs, anchor));
-        make_private(&folder)?;
+        lay_out(dirs, &folder)?;
         std::os::unix::fs::symlink(&folder, &link).with_context(|| format!("cannot make {}", link.display()))?;
         Ok(Self { folder, link })
+    }
+
+    /// Makes again whatever has been removed, and listens on the approval socket anew.
+    pub fn renew(&self, dirs: &Dirs) -> Result<UnixListener> {
+        lay_out(dirs, &self.folder)?;
+        let _ = std::os::unix::fs::symlink(&self.folder, &self.link);
+        self.listen(APPROVAL_SOCKET)
     }
 
     pub fn listen(&self, name: &str) -> Result<UnixListener> {

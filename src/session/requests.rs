@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::mpsc::SyncSender;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use parking_lot::Condvar;
 use rustc_hash::FxHashMap;
@@ -16,6 +16,22 @@ use crate::model::{Answer, Grant, Request};
 pub const AFTERLIFE: Duration = Duration::from_mins(15);
 /// Past this, the oldest request that no process waits for is closed.
 const MOST_OPEN: usize = 1_000;
+/// The same, for the bytes of their dry-runs.
+const MOST_TEXT: usize = 8 << 20;
+
+/// When a yes was given, by both clocks: one stands still in suspend, and the other can be set back.
+#[derive(Clone, Copy)]
+pub struct Moment(Instant, SystemTime);
+
+impl Moment {
+    pub fn now() -> Self {
+        Self(Instant::now(), SystemTime::now())
+    }
+
+    pub fn is_recent(self) -> bool {
+        self.0.elapsed().max(self.1.elapsed().unwrap_or_default()) < AFTERLIFE
+    }
+}
 
 /// One question. Its request is replaced when the effects change.
 pub struct Question {
@@ -25,7 +41,7 @@ pub struct Question {
     pub named: Vec<u64>,
     /// The waiting callers, oldest first.
     pub waiters: Vec<u64>,
-    pub answered: Option<(Answer, Instant)>,
+    pub answered: Option<(Answer, Moment)>,
     /// A caller has taken the yes.
     pub spent: bool,
     pub changed: Arc<Condvar>,
@@ -51,8 +67,13 @@ impl Question {
         self.answered.is_none()
     }
 
+    fn weight(&self) -> usize {
+        self.request.dry_run.iter().map(|line| line.text.len() + size_of_val(line)).sum::<usize>()
+            + size_of_val(&self.named[..])
+    }
+
     pub fn has_unspent_yes(&self) -> bool {
-        !self.spent && matches!(&self.answered, Some((Answer::Once | Answer::Session, at)) if at.elapsed() < AFTERLIFE)
+        !self.spent && matches!(&self.answered, Some((Answer::Once | Answer::Session, at)) if at.is_recent())
     }
 }
 
@@ -136,7 +157,7 @@ impl Board {
     pub fn close(&mut self, serial: u64, answer: Option<Answer>) {
         self.watch(serial, Some(Instant::now() + AFTERLIFE));
         let Some(question) = self.questions.get_mut(&serial) else { return };
-        question.answered = Some((answer.clone().unwrap_or(Answer::No { reason: None }), Instant::now()));
+        question.answered = Some((answer.clone().unwrap_or(Answer::No { reason: None }), Moment::now()));
         question.changed.notify_all();
         let id = question.request.id.clone();
         self.broadcast(&Message::Closed { id, answer });
@@ -158,7 +179,8 @@ impl Board {
             let now = Instant::now();
             self.watched.retain(|_, (until, _)| until.is_none_or(|until| now < until));
         }
-        if self.questions.len() >= MOST_OPEN
+        while (self.questions.len() >= MOST_OPEN
+            || self.questions.values().map(Question::weight).sum::<usize>() > MOST_TEXT)
             && let Some(oldest) = self
                 .questions
                 .iter()

@@ -39,8 +39,10 @@ impl Process {
 
     #[cfg(target_os = "linux")]
     pub fn of(pid: Pid) -> io::Result<Self> {
-        let stat = std::fs::read(format!("/proc/{pid}/stat"))?;
-        let stat = String::from_utf8_lossy(&stat);
+        // One read is enough, and this is on the path of every hook call.
+        let mut stat = [0; 1024];
+        let length = io::Read::read(&mut std::fs::File::open(format!("/proc/{pid}/stat"))?, &mut stat)?;
+        let stat = String::from_utf8_lossy(&stat[..length]);
         let parsed = || {
             let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
             let fields: Vec<&str> = rest.split(' ').collect();

@@ -51,11 +51,18 @@ impl Trap<'_> {
         self.listener.install(self.id, File::open("/proc/self/exe")?.as_fd(), number)?;
         self.listener.install(self.id, OwnedFd::from(theirs).as_fd(), number + 1)?;
         memory.write_all_at(path.as_bytes(), at.address)?;
-        self.listener.answer(self.id, Ok(()));
-        line.set_read_timeout(Some(std::time::Duration::from_secs(10)))?;
-        let greeting = wire::receive(&line);
-        // After a `vfork`, that memory is still the parent's.
-        let _ = memory.write_all_at(&overwritten, at.address);
+        let start = || {
+            // After a `vfork` that memory is the parent's too, which must not go on before it is as it was.
+            let started = self.tracee.freeze_sharing_parent(at.address, path.as_bytes()).and_then(|()| {
+                self.listener.answer(self.id, Ok(()));
+                line.set_read_timeout(Some(std::time::Duration::from_secs(10)))?;
+                wire::receive(&line)
+            });
+            let _ = memory.write_all_at(&overwritten, at.address);
+            started
+        };
+        let greeting =
+            std::thread::scope(|scope| scope.spawn(start).join()).ok().context("the stand-in did not start")?;
         line.set_read_timeout(None)?;
         Ok((line, greeting?.descriptors))
     }

@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::model::{Change, Command, Door, Effect, Need};
+use crate::model::{Change, Command, Door, Effect, Need, Target};
 use crate::session::assessment::{hash, hash_path};
-use crate::session::requests::AFTERLIFE;
+use crate::session::requests::Moment;
 use crate::session::{Assessment, Intent, Part};
 use crate::sys::path::within;
 use crate::sys::process::{Pid, Process};
@@ -47,7 +47,7 @@ struct Holder {
 struct Ticket {
     commands: Vec<u64>,
     paths: FxHashSet<u64>,
-    issued: Instant,
+    issued: Moment,
 }
 
 #[derive(Default)]
@@ -64,8 +64,12 @@ struct State {
 #[derive(Default)]
 pub struct Covers(Mutex<State>);
 
-fn hash_command(command: &Command) -> u64 {
-    hash((&command.program, &command.args))
+/// The same words in the same folder, for the same server.
+fn hash_command(part: &Part) -> Option<u64> {
+    let Command { program, args, cwd, .. } = part.command()?;
+    let is_remote = |target: &&Target| matches!(target, Target::Table { .. } | Target::Url { .. });
+    let targets: Vec<&Target> = part.asked().map(|effect| &effect.target).filter(is_remote).collect();
+    Some(hash((program, args, cwd, targets, &part.verdict.context)))
 }
 
 fn started_from(assessment: &Assessment) -> Option<&PathBuf> {
@@ -110,7 +114,7 @@ impl Covered {
         self.areas.extend(part.reading.cover.clone());
         self.scripts.extend(part.reading.scripts.iter().cloned());
         self.delegates |= part.reading.delegates;
-        self.commands.extend(part.command().filter(|_| self.approved).map(hash_command));
+        self.commands.extend(hash_command(part).filter(|_| self.approved));
     }
 }
 
@@ -118,11 +122,11 @@ impl Covers {
     pub(super) fn add(&self, intent: &Intent, assessment: &Assessment, pid: Pid, approved: bool, session_door: Door) {
         if intent.door == Door::Hook {
             if approved && session_door != Door::Hook {
-                let commands = assessment.stopped().filter_map(Part::command).map(hash_command).collect();
+                let commands = assessment.stopped().filter_map(hash_command).collect();
                 let ticket = Ticket {
                     commands,
                     paths: assessment.stopped().flat_map(asked_paths).collect(),
-                    issued: Instant::now(),
+                    issued: Moment::now(),
                 };
                 self.0.lock().tickets.push(ticket);
             }
@@ -191,11 +195,11 @@ impl Covers {
 
     fn spend_ticket(&self, assessment: &Assessment) -> bool {
         let mut state = self.0.lock();
-        state.tickets.retain(|ticket| ticket.issued.elapsed() < AFTERLIFE);
+        state.tickets.retain(|ticket| ticket.issued.is_recent());
         let fits = |ticket: &Ticket, part: &Part| {
             let is_files_only =
                 part.verdict.command != Some(Need::Ask) && part.asked().all(|effect| effect.file().is_some());
-            let is_named = part.command().is_some_and(|command| ticket.commands.contains(&hash_command(command)));
+            let is_named = hash_command(part).is_some_and(|command| ticket.commands.contains(&command));
             (is_files_only || is_named) && asked_paths(part).all(|path| ticket.paths.contains(&path))
         };
         let Some(ticket) = state.tickets.iter_mut().find(|ticket| assessment.stopped().all(|part| fits(ticket, part)))
@@ -204,9 +208,8 @@ impl Covers {
         };
         for part in assessment.stopped() {
             asked_paths(part).for_each(|path| _ = ticket.paths.remove(&path));
-            let spent = part
-                .command()
-                .and_then(|command| ticket.commands.iter().position(|known| *known == hash_command(command)));
+            let spent =
+                hash_command(part).and_then(|command| ticket.commands.iter().position(|known| *known == command));
             spent.into_iter().for_each(|at| _ = ticket.commands.swap_remove(at));
         }
         true
@@ -218,9 +221,9 @@ impl Covers {
             let Some(covered) = self.of(process.pid) else { return false };
             // The same process and file again is more input for the command, not the command.
             let is_same_start = process.pid == pid && covered.started_from.as_ref() == started_from(assessment);
-            let is_inner = |command: &Command| !is_same_start && covered.commands.contains(&hash_command(command));
+            let is_inner = |command: u64| !is_same_start && covered.commands.contains(&command);
             assessment.stopped().all(|part| {
-                part.command().is_some_and(is_inner) && asked_paths(part).all(|path| covered.paths.contains(&path))
+                hash_command(part).is_some_and(is_inner) && asked_paths(part).all(|path| covered.paths.contains(&path))
             })
         };
         lineage.iter().any(approved_in)

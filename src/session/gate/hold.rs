@@ -157,7 +157,9 @@ impl Hold<'_> {
                     if self.unsaved.is_some() {
                         assessment.parts.iter_mut().for_each(|part| part.revise(|_| Need::Pass));
                     }
-                    return gate.release(self.intent, &assessment, pid, Leave::Approved(&yes.id)).map(Outcome::Run);
+                    return gate
+                        .release(self.intent, &assessment, pid, Leave::Approved(&yes.id, &yes.shown.dry_run.undo))
+                        .map(Outcome::Run);
                 }
                 shown = Some(now);
             }
@@ -286,6 +288,7 @@ impl Hold<'_> {
         // A hook's time runs from its call; a person's, from the question.
         let deadline = if caller.wait.is_some() { self.voice.began } else { Instant::now() }.checked_add(patience);
         loop {
+            gate.stay_reachable();
             let is_there = (caller.is_waiting)();
             let mut board = gate.board.lock();
             let granted: Vec<_> = board.grants.iter().flat_map(|grant| grant.scopes.clone()).collect();

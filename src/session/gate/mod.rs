@@ -8,7 +8,7 @@ mod voice;
 use std::fs::File;
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -22,7 +22,7 @@ use super::protocol::About;
 use super::registry::{self, Registration};
 use super::requests::Board;
 use super::{Assessment, Intent, Judge, scope, server};
-use crate::model::{Decision, Door, Effect, Layer, Loss, Need, Request, text};
+use crate::model::{Decision, Door, Effect, Layer, Loss, Need, Request, Undo, text};
 use crate::policy::lessons;
 use crate::store::ids;
 use crate::store::log::{Event, Log, Record};
@@ -76,6 +76,7 @@ pub struct Gate {
     pub(super) about: About,
     pub(super) board: Mutex<Board>,
     pub(super) log: Log,
+    this: Weak<Self>,
     notifier: Notifier,
     registration: Registration,
     saves: Arc<saves::Saves>,
@@ -85,8 +86,8 @@ pub struct Gate {
 #[derive(Clone, Copy, PartialEq)]
 enum Leave<'a> {
     Harmless,
-    /// A yes to this request, whose dry-run still holds.
-    Approved(&'a str),
+    /// A yes to this request, whose dry-run still holds, and what that said about undoing it.
+    Approved(&'a str, &'a Undo),
     /// Approved, and saved, at another door or in a launcher.
     Inherited,
     Granted(&'a str),
@@ -110,7 +111,8 @@ impl Gate {
             time: Timestamp::now(),
         };
         let (log, folder) = (Log::open(dirs)?, registration.folder.clone());
-        let gate = Arc::new(Self {
+        let gate = Arc::new_cyclic(|this| Self {
+            this: this.clone(),
             judge,
             setup,
             folder,
@@ -132,6 +134,16 @@ impl Gate {
     /// What this process and its descendants would be asked about is refused instead.
     pub fn mark_helper(&self, pid: Pid) {
         self.covers.mark_helper(pid);
+    }
+
+    /// Puts the approval socket back if its folder was removed, as happens at a logout.
+    fn stay_reachable(&self) {
+        if !self.folder.join(registry::APPROVAL_SOCKET).exists()
+            && let (Some(gate), Ok(listener)) = (self.this.upgrade(), self.registration.renew(&self.judge.sources.dirs))
+        {
+            server::serve(listener, gate);
+            registry::ring_consoles(&self.judge.sources.dirs);
+        }
     }
 
     /// Listens on another socket in the session's folder.
@@ -222,21 +234,21 @@ impl Gate {
     /// Saves, logs and remembers what is about to happen. After an error it must not happen.
     fn release(&self, intent: &Intent, assessment: &Assessment, pid: Pid, leave: Leave) -> Result<Pass> {
         self.saves.settle_touched(assessment);
-        let approved = matches!(leave, Leave::Approved(_) | Leave::Inherited);
+        let approved = matches!(leave, Leave::Approved(..) | Leave::Inherited);
         // The kernel door will see all that a hook announces, and save it then.
         let is_seen_again = intent.door == Door::Hook && self.setup.door == Door::Kernel;
         match leave {
-            Leave::Approved(id) => {
-                self.save_promised(id, intent, assessment, pid).context("what it would lose cannot be saved")?;
+            Leave::Approved(id, told) => {
+                self.save_promised(id, told, intent, assessment, pid).context("what it would lose cannot be saved")?;
                 self.log.append(&self.record(Event::Released, id, intent.display()))?;
             }
             Leave::Granted(id) => {
                 // The grant promised no copy.
-                let _ = self.save_silently(intent, assessment, pid, true);
+                let _ = self.save_silently(intent, assessment, pid);
                 self.log_allowed(intent, assessment, format!("grant {id}"))?;
             }
             Leave::Harmless if !is_seen_again => {
-                self.save_silently(intent, assessment, pid, false)?;
+                self.save_silently(intent, assessment, pid)?;
                 if assessment.rule().is_some_and(|rule| rule.layer != Layer::BuiltIn) {
                     self.log_allowed(intent, assessment, "rule".into())?;
                 }

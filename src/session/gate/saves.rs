@@ -9,7 +9,7 @@ use anyhow::Result;
 use parking_lot::Mutex;
 
 use super::Gate;
-use crate::model::{Door, Effect, Need};
+use crate::model::{Door, Effect, Need, Undo};
 use crate::session::requests::AFTERLIFE;
 use crate::session::{Assessment, Intent};
 use crate::store::ids;
@@ -107,22 +107,22 @@ impl Saves {
 }
 
 impl Gate {
-    pub(super) fn save_promised(&self, id: &str, intent: &Intent, assessment: &Assessment, pid: Pid) -> Result<()> {
+    pub(super) fn save_promised(
+        &self,
+        id: &str,
+        told: &Undo,
+        intent: &Intent,
+        assessment: &Assessment,
+        pid: Pid,
+    ) -> Result<()> {
         let mut saving = self.judge.begin(id.to_owned(), &self.about.id, intent.display(), true);
-        if self.judge.save_into(&mut saving, assessment, intent.door, true)? {
+        if self.judge.save_into(&mut saving, assessment, intent.door, Some(told))? {
             self.saves.keep(Unsettled::new(saving, intent, pid, false));
         }
         Ok(())
     }
 
-    /// With `as_if_approved`, what would have been asked about is saved too.
-    pub(super) fn save_silently(
-        &self,
-        intent: &Intent,
-        assessment: &Assessment,
-        pid: Pid,
-        as_if_approved: bool,
-    ) -> Result<()> {
+    pub(super) fn save_silently(&self, intent: &Intent, assessment: &Assessment, pid: Pid) -> Result<()> {
         if assessment.effects().all(|effect| effect.need == Need::Pass) {
             return Ok(());
         }
@@ -131,14 +131,14 @@ impl Gate {
         };
         let shared = self.saves.unsettled.lock().extract_if(.., is_own).next();
         if let Some(mut entry) = shared {
-            let saved = self.judge.save_into(&mut entry.saving, assessment, intent.door, as_if_approved);
+            let saved = self.judge.save_into(&mut entry.saving, assessment, intent.door, None);
             self.saves.keep(Unsettled { touched: Instant::now(), ..entry });
             return saved.map(drop);
         }
         let (id, command) = (ids::next(&self.judge.sources.dirs), intent.display());
         let saved = id.and_then(|id| {
             let mut saving = self.judge.begin(id.clone(), &self.about.id, command.clone(), false);
-            if self.judge.save_into(&mut saving, assessment, intent.door, as_if_approved)? {
+            if self.judge.save_into(&mut saving, assessment, intent.door, None)? {
                 self.saves.keep(Unsettled::new(saving, intent, pid, true));
                 self.log.append(&self.record(Event::Saved, &id, command))?;
             }

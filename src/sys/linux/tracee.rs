@@ -10,9 +10,10 @@ use std::path::{Path, PathBuf};
 
 use nix::errno::Errno;
 use nix::fcntl::{AT_FDCWD, FcntlArg, OFlag, OpenHow, ResolveFlag, fcntl, openat2};
+use nix::sys::ptrace;
 use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 
-use crate::sys::process::Pid;
+use crate::sys::process::{Pid, Process};
 
 const PAGE: usize = 4096;
 /// More than the kernel lets a command line and its environment take.
@@ -148,6 +149,25 @@ impl Tracee {
     pub fn open_paths(self) -> Vec<PathBuf> {
         let entries = fs::read_dir(self.proc("fd")).into_iter().flatten().flatten();
         entries.filter_map(|entry| fs::read_link(entry.path()).ok()).collect()
+    }
+
+    /// If its parent has these same bytes at this address, keeps the thread that forked it from
+    /// running for as long as the calling thread lives.
+    pub fn freeze_sharing_parent(self, address: u64, bytes: &[u8]) -> std::io::Result<()> {
+        let (parent, mut theirs) = (Self(Process::of(self.0)?.parent), vec![0; bytes.len()]);
+        if parent.read(address, &mut theirs).is_err() || theirs != bytes {
+            return Ok(());
+        }
+        let has_forked_it = |thread: &Pid| {
+            let children = fs::read_to_string(parent.proc(format_args!("task/{thread}/children")));
+            children.is_err()
+                || children.is_ok_and(|children| children.split(' ').any(|child| child == self.0.to_string()))
+        };
+        let threads =
+            fs::read_dir(parent.proc("task"))?.flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+        let freeze =
+            |thread: Pid| ptrace::seize(thread, ptrace::Options::empty()).and_then(|()| ptrace::interrupt(thread));
+        Ok(threads.map(Pid::from_raw).filter(has_forked_it).try_for_each(freeze)?)
     }
 
     /// A copy of one of its descriptors. Default Docker refuses this.
