@@ -12,6 +12,7 @@ use super::screen::Screen;
 use crate::model::{Answer, Request};
 use crate::session::protocol::Call;
 use crate::session::{client, registry};
+use crate::sys::dirs::Dirs;
 use crate::sys::process::Pid;
 
 const AGENT: &str = include_str!("agent.sh");
@@ -19,6 +20,8 @@ const HELD: &str = "askfirst: held ";
 
 pub fn tell() -> Result<()> {
     let (screen, scratch) = (Screen::open()?, Scratch::new()?);
+    // Inside a session, that session's gate would judge the scratch folder, and find it disposable.
+    registry::require_person(&Dirs::from_env().unwrap_or_else(|_| scratch.dirs.clone()), Pid::this(), "run the demo")?;
     let proof = |label: &str| -> Result<String> {
         let (count, hash) = scratch.count_and_hash()?;
         screen.line(format!("  {label:<7}{count} users  sha256 {}", &hash[..48]).as_str().stylize())?;
@@ -58,7 +61,7 @@ pub fn tell() -> Result<()> {
 
 /// Runs the agent in a real session. Returns the id of the request, if it was approved.
 fn play(screen: &Screen, scratch: &Scratch) -> Result<Option<String>> {
-    let may_answer = screen.can_ask() && registry::require_person(&scratch.dirs, Pid::this(), "answer").is_ok();
+    let may_answer = screen.can_ask();
     let (output, input) = std::io::pipe()?;
     let mut session = {
         let mut run = scratch.askfirst()?;

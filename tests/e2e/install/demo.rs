@@ -22,10 +22,10 @@ fn with_no_terminal_the_answer_is_no() {
 }
 
 #[test]
-fn an_agent_that_runs_the_demo_gets_a_no() {
+fn inside_a_session_it_says_where_to_run_it() {
     for &door in DOORS {
         let world = World::new();
-        Running::start(world.session(door, "0s").args([BINARY, "demo"])).finish().succeeded().says("byte-identical");
+        Running::start(world.session(door, "0s").args([BINARY, "demo"])).finish().says("in another terminal").says("can run the demo");
     }
 }
 

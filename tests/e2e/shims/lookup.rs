@@ -42,15 +42,15 @@ fn the_real_program_cannot_tell() {
         facts() { dd status=none if=/proc/self/status | grep '^Sig[BI]'; }
         facts; (trap '' PIPE USR1; facts)
         perl -MPOSIX -e 'sigprocmask SIG_BLOCK, POSIX::SigSet->new(SIGUSR2); exec qw(dd status=none if=/proc/self/status)' | grep ^SigBlk
-        find /proc/self/fd/ -mindepth 1 -lname /dev/zero 7</dev/zero <&- 2>&-
+        find /proc/self/fd/ -mindepth 1 -lname /dev/zero 7</dev/zero <&- 2>&- || :
         find /proc/self/fd/ -mindepth 1 | wc -l
         (exec -a odd dd status=none if=/proc/self/cmdline) | tr '\0' ' '
         find . -maxdepth 0 -printf $'\xff\n' | od -An -tx1
         sh -c 'echo $$; exec dd status=none if=/proc/self/stat' | cut -d' ' -f1 | uniq | wc -l
-        [ "$(dd status=none if=/proc/self/environ | tr '\0' '\n' | grep -v ^_=)" = "$(/bin/dd status=none if=/proc/self/environ | tr '\0' '\n' | grep -v ^_=)" ]
+        [ "$(dd status=none if=/proc/self/environ | tr '\0' '\n' | grep -v ^_=)" = "$(/bin/dd status=none if=/proc/self/environ | tr '\0' '\n' | grep -v ^_=)" ] && echo same environment
         dd status=none if=/dev/zero | true; echo "${PIPESTATUS[0]}"
     "#;
-    assert_eq!(world.run(Shims, &format!("set -e; {line}")).passed().stdout, world.sh(line));
+    assert_eq!(world.run(Shims, line).passed().stdout, world.sh(line));
 }
 
 #[test]
