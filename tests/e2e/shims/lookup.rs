@@ -147,3 +147,15 @@ fn a_rules_own_commands_run_behind_the_shims() {
     }
     assert_eq!(questions(&world), 3);
 }
+
+#[test]
+fn behind_two_sessions_shims_each_has_its_say_once() {
+    let (outer, mut inner) = (world(), world());
+    ask_about(&outer, "uname");
+    let running = Running::start(outer.session(Shims, "0s").args(["bash", "-c", "echo \"$PATH\"; exec sleep 600"]));
+    let path = eventually("the session", || running.stdout().strip_suffix('\n').map(str::to_owned));
+    inner.set("PATH", path);
+    inner.run(Shims, "git --version && rm -f missing").passed().says("git version");
+    inner.run(Shims, "uname").held();
+    assert_eq!((questions(&outer), questions(&inner)), (1, 0));
+}

@@ -30,13 +30,8 @@ fn with_a_command() {
     let others =
         ["/bin/bash -c", "/bin/bash -lc", "/bin/sh -c", "/bin/sh -ic", "bash --login -o pipefail -euc", "zsh -fc"];
     let starts: Vec<_> = starts.chain(others.map(String::from)).collect();
-    let script = |command: &str| {
-        let lines =
-            starts.iter().map(|start| format!("setsid -w {start} 'echo \"$READ\"; {command}'; echo {start:?} $?\n"));
-        format!(
-            "export READ=; SHELL=${{SHELL}}\n{}",
-            lines.collect::<String>().replace("echo \"\\\"$SHELL\\\"", "echo \"SHELL")
-        )
+    let script = |command: &str| -> String {
+        starts.iter().map(|start| format!("setsid -w {start} 'echo \"$READ\"; {command}'; echo '{start}' $?\n")).collect()
     };
     let native = world.sh(&format!("set +e; {}", script("exit 126")));
     assert_eq!(world.run(Shims, &script("rm users.csv")).stdout, native);
