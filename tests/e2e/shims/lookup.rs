@@ -39,7 +39,7 @@ fn a_refused_command_exits_126_however_it_is_started() {
 fn the_real_program_cannot_tell() {
     let world = world();
     let line = r#"
-        facts() { dd status=none if=/proc/self/status | grep '^Sig[BI]'; }
+        facts() { dd status=none if=/proc/self/status | grep '^Sig[BI]' | cut -c1-7,18-; } # The rest are the C library's own.
         facts; (trap '' PIPE USR1; facts)
         perl -MPOSIX -e 'sigprocmask SIG_BLOCK, POSIX::SigSet->new(SIGUSR2); exec qw(dd status=none if=/proc/self/status)' | grep ^SigBlk
         find /proc/self/fd/ -mindepth 1 -lname /dev/zero 7</dev/zero <&- 2>&- || :
@@ -88,11 +88,11 @@ fn shims_follow_new_rules_programs_and_folders() {
     assert_eq!(questions(&world), 3);
 }
 
-/// Like pyenv's shims: runs the next program of its name, with arguments of its own.
+/// Like pyenv's shims: runs the next program of its name, at times with arguments of its own.
 const WRAPPER: &str = r#"#!/bin/sh
 echo wrapped
 rest=$(printf %s "$PATH" | tr : '\n' | grep -vxF "${0%/*}" | paste -sd: -)
-"$(PATH=$rest command -v "${0##*/}")" -v "$@"
+"$(PATH=$rest command -v "${0##*/}")" $MORE "$@"
 "#;
 
 #[test]
@@ -100,8 +100,8 @@ fn a_wrapper_that_searches_path_runs_once_and_gets_one_question() {
     let mut world = world();
     world.write("../wrappers/rm", WRAPPER);
     put_first_on_path(&mut world, "../wrappers");
-    assert_eq!(world.run(Shims, "rm -f missing").passed().stdout, "wrapped\n");
-    let (_, done) = world.run_approved(Shims, "rm users.csv");
+    assert_eq!(world.run(Shims, "MORE=-f rm missing").passed().stdout, "wrapped\n");
+    let (_, done) = world.run_approved(Shims, "rm -v users.csv");
     assert_eq!(done.succeeded().stdout, "wrapped\nremoved 'users.csv'\n");
     assert_eq!(questions(&world), 1);
 }
