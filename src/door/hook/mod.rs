@@ -5,7 +5,7 @@ mod anchor;
 mod call;
 pub mod doctor;
 pub mod install;
-mod patch;
+pub mod patch;
 mod payload;
 pub mod supervisor;
 mod twins;

@@ -38,15 +38,15 @@ impl Walk<'_> {
             b":" | b"true" => {}
             b"false" => return shell.ended(Some(false)),
             b"cd" | b"pushd" | b"popd" => return self.change_folder(name, operands(args).first(), shell),
+            b"return" if self.calls.is_empty() => return shell.ended(Some(false)),
             b"exit" | b"return" => {
                 shell.flow = if name == b"exit" { Flow::Exit } else { Flow::Return };
                 let status = args.first().map_or(shell.status, |word| Some(number(word)? == 0));
                 return shell.ended(status);
             }
-            // Outside a loop or a function they do nothing, so the line is followed further too.
-            b"break" | b"continue" if self.depth == 0 => {}
-            b"break" => shell.flow = Flow::Break(count.unwrap_or(1)),
-            b"continue" => shell.flow = Flow::Continue(count.unwrap_or(1)),
+            b"break" | b"continue" if self.loops == 0 => {}
+            b"break" => shell.flow = Flow::Break(count.unwrap_or(1).min(self.loops)),
+            b"continue" => shell.flow = Flow::Continue(count.unwrap_or(1).min(self.loops)),
             b"shift" => match count.filter(|_| !shell.arguments.iter().skip(1).any(|word| holds(word, UNKNOWN))) {
                 Some(count) if count >= shell.arguments.len() => return shell.ended(Some(false)),
                 Some(count) => drop(Rc::make_mut(&mut shell.arguments).drain(1..=count)),

@@ -146,7 +146,10 @@ impl Walk<'_> {
         for chunk in stream {
             let bytes = match chunk {
                 Chunk::Bytes(bytes) => Some(bytes.to_vec()),
+                // What is read here may show up in a dry-run.
+                Chunk::File(file) if self.judge.workspace.is_secret(file) => None,
                 Chunk::File(file) => read_file(file, LONGEST_STREAM),
+                Chunk::Filtered(filter, input) => self.filtered(filter, input),
                 Chunk::Found(find) if is_unknown(&find.cwd) || find.args.iter().any(is_unknown) => None,
                 Chunk::Found(find) => {
                     turn::step_aside();

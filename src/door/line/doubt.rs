@@ -7,6 +7,7 @@ use super::value::{self, UNKNOWN, is_unknown};
 use super::{Origin, Walk, pattern};
 use crate::model::{Action, Change, Class, Command, Content, Decision, Door, Kind, Layer, Target, Unknown, Write};
 use crate::session::{Assessment, Intent};
+use crate::sys::path::resolve_through;
 use crate::tool::{self, args::Syntax};
 
 static DELETION: Kind =
@@ -55,6 +56,17 @@ impl Walk<'_> {
                 return;
             }
         }
+        // An editor's file of unknown name is missing, and so seems to be left alone.
+        let edits = |arg: &std::ffi::OsString| {
+            matches!(
+                value::bytes(arg),
+                [b'-', b'-', b'i', ..] | [b'-', b'i', ..] | [b'-', b'a'..=b'z' | b'E', b'i', ..]
+            )
+        };
+        if matches!(command.program.as_str(), "sed" | "gsed" | "perl") && command.args.iter().any(edits) {
+            let file = command.args.last().map(|file| command.resolve_through(file)).filter(|file| is_unknown(file));
+            file.into_iter().for_each(|file| self.weigh_write(&file, Write::Replace, &command.cwd));
+        }
         if !has_unknown && (!self.disk.has_writes() || tool::files::TOOL.programs.contains(&&*command.program)) {
             return;
         }
@@ -64,8 +76,8 @@ impl Walk<'_> {
             }
             for change in &part.reading.changes {
                 match change {
-                    Change::Write { path, how, .. } if is_unknown(path) => self.weigh_write(path, *how),
-                    Change::Move { to, .. } if is_unknown(to) => self.weigh_write(to, Write::Replace),
+                    Change::Write { path, how, .. } if is_unknown(path) => self.weigh_write(path, *how, &command.cwd),
+                    Change::Move { to, .. } if is_unknown(to) => self.weigh_write(to, Write::Replace, &command.cwd),
                     Change::Remove { path, .. } if is_unknown(path) => {
                         self.doubt(&DELETION, "its target cannot be known before the line runs");
                     }
@@ -84,15 +96,17 @@ impl Walk<'_> {
     }
 
     /// Writing to `logs/$name.txt` is harmless if writing to every file that it could be is.
-    pub fn weigh_write(&mut self, file: &Path, how: Write) {
+    pub fn weigh_write(&mut self, file: &Path, how: Write, cwd: &Path) {
         if how == Write::Append {
             return;
         }
-        let is_whole_name = |name: &std::ffi::OsStr| value::bytes(name).starts_with(UNKNOWN.as_bytes());
-        let is_anywhere = file.parent().is_some_and(is_unknown) || file.file_name().is_some_and(is_whole_name);
+        // A word that starts with something unknown may be an absolute path.
+        let is_anywhere = file.parent().is_some_and(is_unknown)
+            || value::bytes(file).starts_with(value::bytes(&resolve_through(cwd).join(UNKNOWN)));
+        let everything = Shell { options: [b"dotglob".to_vec(), b"nullglob".to_vec()].into(), ..Shell::default() };
         let wild =
             String::from_utf8_lossy(&pattern::quoted(value::bytes(file)).collect::<Vec<_>>()).replace(UNKNOWN, "*");
-        let candidates = if is_anywhere { None } else { self.matches(wild.as_bytes(), &Shell::default()) };
+        let candidates = if is_anywhere { None } else { self.matches(wild.as_bytes(), &everything) };
         let write =
             |name| Action::Change(Change::Write { path: value::path(name).into(), how, content: Content::Unknown });
         let is_harmless = candidates.as_ref().is_some_and(|names| {

@@ -1,5 +1,7 @@
 //! Turning words into values.
 
+use std::iter::repeat_n;
+
 use super::shell::Shell;
 use super::syntax::{Parameter, Piece, Word, leading_name, plain};
 use super::value::{self, FRESH, UNKNOWN, Value, is_exact, stream, unknown};
@@ -19,7 +21,7 @@ impl Fields {
         let current = self.current.get_or_insert_default();
         match quoted {
             true => current.extend(pattern::quoted(text)),
-            false => text.iter().for_each(|byte| current.extend([*byte].repeat(1 + usize::from(*byte == b'\\')))),
+            false => current.extend(text.iter().flat_map(|byte| repeat_n(*byte, 1 + usize::from(*byte == b'\\')))),
         }
     }
 
@@ -92,7 +94,7 @@ impl Walk<'_> {
                 if index > 0 {
                     fields.done.extend(fields.current.take());
                 }
-                let is_affordable = self.spend(1 + value.len() / 256);
+                let is_affordable = value.len() <= super::LONGEST && self.spend(1 + value.len() / 64);
                 fields.add_expanded(if is_affordable { value } else { UNKNOWN.as_bytes() }, quoted);
             }
         }
@@ -162,7 +164,11 @@ impl Walk<'_> {
                 }
                 default
             }
-            "+" if !is_set => vec![Value::new()],
+            "+" if !is_set => {
+                // The agent's own shell may have set it, and then the commands in here run.
+                self.joined(operand, shell);
+                vec![Value::new()]
+            }
             "+" => match &operand[..] {
                 [only @ Piece::Parameter { .. }] => {
                     let values = if self.descend() { self.expansion(only, shell).0 } else { vec![unknown()] };

@@ -84,7 +84,9 @@ impl Walk<'_> {
 
     /// Follows a shell of its own to its exit, where its traps run.
     pub fn subshell(&mut self, shell: Shell, run: impl FnOnce(&mut Self, Shell) -> Vec<Shell>) -> Vec<Shell> {
+        let loops = std::mem::take(&mut self.loops);
         let ends = run(self, Shell { traps: Vec::new(), ..shell });
+        self.loops = loops;
         for end in &ends {
             for trap in &end.traps {
                 self.text(trap, Shell { flow: Flow::Next, ..end.clone() });
@@ -106,7 +108,10 @@ impl Walk<'_> {
 
     pub fn stage(&mut self, stage: &Stage, mut shell: Shell) -> Vec<Shell> {
         if let Form::Simple { words, source } = &stage.form {
-            self.source.clone_from(source);
+            // What stands for unknown code is best described by the command that runs it.
+            if !source.contains(UNKNOWN) {
+                self.source.clone_from(source);
+            }
             return self.simple(words, &stage.redirections, shell);
         }
         let redirected = self.redirect(&stage.redirections, &mut shell);
@@ -161,7 +166,10 @@ impl Walk<'_> {
     /// One round of a loop. States that leave it go to `ends`.
     fn round(&mut self, body: &List, shells: Vec<Shell>, ends: &mut Vec<Shell>) -> Vec<Shell> {
         let mut going_on = Vec::new();
-        for mut shell in self.list(body, shells) {
+        self.loops += 1;
+        let shells = self.list(body, shells);
+        self.loops -= 1;
+        for mut shell in shells {
             let stays = matches!(shell.flow, Flow::Next | Flow::Continue(..=1));
             shell.flow = match shell.flow {
                 Flow::Break(levels @ 2..) => Flow::Break(levels - 1),

@@ -8,6 +8,7 @@ mod disk;
 mod doubt;
 mod expand;
 mod flow;
+mod names;
 mod pattern;
 mod printers;
 mod program;
@@ -68,6 +69,7 @@ struct Walk<'a> {
     origin: Origin,
     is_tested: bool,
     depth: usize,
+    loops: usize,
     spent: usize,
     refusal: Option<Error>,
 }
@@ -85,6 +87,7 @@ pub fn steps(judge: &Judge, line: &[u8], cwd: &Path, env: &[(OsString, OsString)
         origin: Origin::Typed,
         is_tested: false,
         depth: 0,
+        loops: 0,
         spent: 0,
         refusal: None,
     };

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::rc::Rc;
+use std::time::Duration;
 
 use super::Walk;
 use super::builtins::operands;
@@ -13,6 +14,17 @@ use crate::tool::args::Syntax;
 
 /// Subcommands that print a version manager's or a keyring's settings, to be given to `eval`.
 const SETUP: &[&[u8]] = &[b"init", b"env", b"shellenv", b"hook", b"activate", b"export", b"shell.bash", b"shell.zsh"];
+
+const FILTER_TIME: Duration = Duration::from_secs(3);
+
+/// Whether a filter prints only lines of its input, or only the names of files.
+fn only_selects(command: &Command) -> bool {
+    let grep = "E F G P I i|ignore-case v|invert-match w x z Z|null s r|R|recursive l|files-with-matches L e= include= exclude= exclude-dir=";
+    let is_grep = command.program == "grep";
+    let args = Syntax::gnu(if is_grep { grep } else { "n|lines= z 0 1 2 3 4 5 6 7 8 9" }).parse(&command.args);
+    let has_files = args.operands().count() > usize::from(is_grep && !args.has("e")) || args.has("recursive");
+    args.unknown().is_none() && (!has_files || args.has("files-with-matches") || args.has("L"))
+}
 
 fn lines(lines: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Stream {
     stream(lines.into_iter().flat_map(|line| [line.as_ref(), b"\n"].concat()).collect::<Value>())
@@ -44,6 +56,16 @@ impl Walk<'_> {
             ("ssh-agent", _) => lines([format!(": {UNKNOWN}")]),
             (_, [first, ..]) if SETUP.contains(first) && command.program != "env" => stream(format!(": {UNKNOWN}")),
             _ if !args.iter().all(|arg| !value::holds(arg, UNKNOWN)) => return None,
+            ("grep" | "head" | "tail", _) if only_selects(command) => {
+                let is_nested = |chunk: &Chunk| matches!(chunk, Chunk::Filtered(_, input) if input.iter().any(|it| matches!(it, Chunk::Filtered(..))));
+                (!shell.stdin.iter().any(is_nested) && self.disk.rewritten(command, shell).is_none()).then_some(())?;
+                vec![Chunk::Filtered(Rc::new(command.clone()), Rc::new(shell.stdin.clone()))]
+            }
+            ("git", [b"branch", b"--show-current"] | [b"rev-parse", b"--abbrev-ref", b"HEAD"])
+                if !self.git_history.contains("checkout") && !self.git_history.contains("switch") =>
+            {
+                lines([self.judge.workspace.repository(&command.cwd)?.head_name().ok()??.shorten().to_vec()])
+            }
             ("ls", _) if !has_options || matches!(words[0], b"-1" | b"-d" | b"-1d" | b"-d1") => {
                 let is_opened = |name: &[u8]| !words.contains(&&b"-d"[..]) && self.disk.is_folder(&at(name), shell);
                 let visible =
@@ -81,6 +103,15 @@ impl Walk<'_> {
             )]),
             _ => return None,
         })
+    }
+
+    /// Asks the installed program. Nothing at all counts as unknown: by then there may be something.
+    pub fn filtered(&mut self, filter: &Command, input: &Stream) -> Option<Value> {
+        let input = Some(self.read(input)).filter(|input| !value::holds(input, UNKNOWN) && self.spend(5000))?;
+        let mut command = self.judge.helpers.command(&filter.program).ok()?;
+        let output =
+            self.judge.helpers.output(command.args(&filter.args).current_dir(&filter.cwd), &input, FILTER_TIME);
+        output.ok()?.success().ok().filter(|output| !output.is_empty())
     }
 
     fn temporary(&mut self, command: &Command) -> Option<Value> {

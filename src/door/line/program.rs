@@ -1,20 +1,16 @@
-//! Commands that are programs: reporting them, and noting what they make and move.
+//! Commands that are programs: reporting them and what they write.
 
 use std::ffi::OsString;
 use std::io::Write as _;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use super::shell::Shell;
 use super::value::{self, Chunk, Stream, UNKNOWN, Value, holds, is_exact, is_unknown, stream};
 use super::{Walk, hashed};
 use crate::model::{Action, Change, Command, Content, Input, Spool, Write};
-use crate::sys::path::{resolve, resolve_through};
-use crate::tool::args::Syntax;
+use crate::sys::path::resolve_through;
 use crate::tool::{self, launcher};
-
-/// The options of `mv`, `cp` and `ln` that say where files go. The files tool reads the rest.
-const TRANSFER: Syntax = Syntax::gnu("t|target-directory= T|no-target-directory S|suffix= s|symbolic n|no-clobber");
 
 impl Walk<'_> {
     pub fn program(&mut self, argv: &[Value], mut shell: Shell) -> Vec<Shell> {
@@ -59,7 +55,9 @@ impl Walk<'_> {
             let printed = self.printed(&command, &args, &shell);
             shell.print(printed.unwrap_or_else(|| stream(UNKNOWN)));
         }
-        shell.ended(matches!(command.program.as_str(), "pwd" | "mkdir").then_some(true))
+        let succeeds =
+            command.program == "pwd" || (command.program == "mkdir" && command.args.iter().any(|arg| arg == "-p"));
+        shell.ended(succeeds.then_some(true))
     }
 
     /// Reports a command. `inner` is what its launchers run, or else the command itself.
@@ -71,14 +69,18 @@ impl Walk<'_> {
         let mut is_certain = rewritten.is_none();
         let (mut command, judged) = (rewritten.clone().unwrap_or(outer), rewritten.as_ref().unwrap_or(inner));
         if self.judge.concerns(&command.program) {
-            let input = if has_tool && !stdin.is_empty() { self.read(&stdin) } else { Value::new() };
-            command.input = if has_tool || stdin.is_empty() { spooled(&input) } else { Input::Unknown };
+            let reads = has_tool && !tool::files::TOOL.programs.contains(&&*inner.program);
+            let input = if reads { self.read(&stdin) } else { Value::new() };
+            // A spool takes a descriptor, of which there are few.
+            let is_known = stdin.is_empty() || (reads && self.spend(1000));
+            command.input = if is_known { spooled(&input) } else { Input::Unknown };
             command.cwd = resolve_through(&command.cwd);
             if has_tool {
                 self.weigh(&Command { input: command.input.clone(), ..judged.clone() });
             }
             is_certain &= is_exact(&input) && is_exact(value::bytes(&command.cwd));
-            is_certain &= command.args.iter().all(|arg| is_exact(value::bytes(arg)));
+            is_certain &=
+                command.args.iter().chain(command.env.iter().map(|(_, it)| it)).all(|it| is_exact(value::bytes(it)));
             let key = hashed((&command.program, &command.args, &command.cwd, &command.env, input));
             self.add(key, Action::Command(command), is_certain);
         }
@@ -95,78 +97,9 @@ impl Walk<'_> {
         Some(command)
     }
 
-    /// Keeps track of what a command does to names.
-    fn note(&mut self, command: &Command, shell: &mut Shell) {
-        let args = TRANSFER.parse(&command.args);
-        let mut names: Vec<PathBuf> = args.operands().map(PathBuf::from).collect();
-        let at = |name: &Path| command.cwd.join(name);
-        match command.program.as_str() {
-            "mkdir" => names.iter().for_each(|name| self.disk.make_folder(&at(name))),
-            "tee" => {
-                let appends = command.args.iter().any(|arg| arg == "-a" || arg == "--append");
-                for name in names {
-                    self.disk.record(&self.disk.opened(&at(&name), shell), shell.stdin.clone(), appends);
-                }
-            }
-            "rm" | "unlink" | "find"
-                if command.program != "find" || command.args.iter().any(|arg| arg == "-delete") =>
-            {
-                self.disk.has_removals = true;
-                let inside = |name: &PathBuf| self.disk.moved_into(&resolve(&at(name))).cloned().collect::<Vec<_>>();
-                for path in names.iter().flat_map(inside).collect::<Vec<_>>() {
-                    self.change(Change::Remove { path, recursive: true }, false);
-                }
-            }
-            "mv" | "cp" | "ln" => {
-                let Some(target) = args.value("target-directory").map(PathBuf::from).or_else(|| names.pop()) else {
-                    return;
-                };
-                let is_into = !args.has("no-target-directory") && self.disk.is_folder(&at(&target), shell);
-                for name in names {
-                    let to = resolve(
-                        &at(&target)
-                            .join(name.file_name().filter(|_| is_into).unwrap_or_default())
-                            .components()
-                            .as_path(),
-                    );
-                    let base = if command.program == "ln" && args.has("symbolic") { to.parent() } else { None };
-                    let from = base.unwrap_or(&command.cwd).join(&name);
-                    self.transfer(&command.program, &from, to, args.has("no-clobber"), shell);
-                }
-            }
-            _ => {}
-        }
-    }
-
-    fn transfer(&mut self, program: &str, name: &Path, to: PathBuf, is_careful: bool, shell: &mut Shell) {
-        let from = self.disk.present(name, program != "mv", &shell.vacated);
-        let target = self.disk.present(&to, program == "cp", &shell.vacated);
-        let is_future = from.symlink_metadata().is_err();
-        if is_careful && target.exists() {
-            return;
-        }
-        if program == "ln" {
-            return self.disk.add_link(to, from);
-        }
-        // The files tool takes a source that is missing now for a command that will fail.
-        if is_future && !target.is_dir() {
-            let how = if program == "cp" { Write::InPlace } else { Write::Replace };
-            self.write(&target, how, self.disk.content(name));
-        } else if program == "cp" {
-            self.disk.record(&target, self.disk.content(name), false);
-        } else if !to.parent().is_some_and(Path::exists) {
-            self.change(Change::Move { from: from.clone(), to: to.clone() }, false);
-        }
-        if program == "mv" && !is_future {
-            shell.vacated.retain(|name| *name != to);
-            shell.vacated.push(resolve(name));
-            self.disk.add_move(from, to);
-        }
-    }
-
-    pub fn write(&mut self, file: &Path, how: Write, written: Stream) {
+    pub fn write(&mut self, file: &Path, how: Write, written: Stream, cwd: &Path) {
         if is_unknown(file) {
-            return self.weigh_write(file, how);
+            return self.weigh_write(file, how, cwd);
         }
         let content = match &written[..] {
             [Chunk::File(source)] => Content::CopyOf(source.clone()),
@@ -181,7 +114,7 @@ impl Walk<'_> {
         }
     }
 
-    fn change(&mut self, change: Change, is_exact: bool) {
+    pub fn change(&mut self, change: Change, is_exact: bool) {
         self.add(hashed(&change), Action::Change(change), is_exact);
     }
 }

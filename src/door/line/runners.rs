@@ -8,10 +8,11 @@ use super::flow::returned_to;
 use super::shell::{Flow, Shell};
 use super::value::{self, Chunk, Stream, UNKNOWN, Value, holds, is_unknown, stream, unknown};
 use super::{Origin, Walk, builtins, disk};
+use crate::door::hook::patch;
 use crate::model::Command;
 use crate::tool::args::Syntax;
 
-const SHELLS: &[&str] = &["sh", "bash", "dash", "zsh", "ksh", "ash", "mksh"];
+const SHELLS: &[&str] = &["sh", "bash", "dash", "zsh", "ksh", "ash", "mksh", "fish"];
 const EXECS: &[&[u8]] = &[b"-exec", b"-execdir", b"-ok", b"-okdir"];
 /// Longer scripts are generated ones, such as `configure`.
 const LONGEST_SCRIPT: usize = 64 << 10;
@@ -39,14 +40,16 @@ fn replaced(word: &[u8], mark: &[u8], item: &[u8]) -> Value {
 
 /// A process that `command` starts, with the same input and output as `parent`.
 pub fn child_of(parent: &Shell, command: &Command, arguments: Vec<Value>) -> Shell {
-    let Shell { stdin, stdout, vacated, .. } = parent.clone();
-    Shell { stdin, stdout, vacated, ..Shell::new(&command.cwd, &command.env, arguments) }
+    let Shell { stdin, stdout, vacated, functions, .. } = parent.clone();
+    let functions = if parent.has("exported functions") { functions } else { Rc::default() };
+    Shell { stdin, stdout, vacated, functions, ..Shell::new(&command.cwd, &command.env, arguments) }
 }
 
 impl Walk<'_> {
     /// Whether a program matters to the rest of the line even where no tool or rule knows it.
     pub fn follows(program: &str) -> bool {
-        let others = ["xargs", "find", "make", "gmake", "mkdir", "mv", "cp", "ln", "tee"];
+        let others =
+            ["xargs", "find", "make", "gmake", "rimraf", "parallel", "apply_patch", "mkdir", "mv", "cp", "ln", "tee"];
         [SHELLS, &others, super::recipes::PACKAGE_MANAGERS].iter().any(|names| names.contains(&program))
     }
 
@@ -58,6 +61,29 @@ impl Walk<'_> {
             program if SHELLS.contains(&program) => self.subshell(child(), |walk, child| walk.shell(&args, child)),
             "xargs" => self.xargs(command, child()),
             "make" | "gmake" => self.make(command, child()),
+            "rimraf" => {
+                let names = args.iter().filter(|arg| !arg.starts_with(b"-"));
+                let shell = Shell { options: [b"globstar".to_vec()].into(), ..child() };
+                let names: Vec<Value> = names.flat_map(|name| self.glob(name, &shell)).collect();
+                self.program(&[vec![b"rm".to_vec(), b"-rf".to_vec()], names].concat(), shell)
+            }
+            "parallel" => {
+                let argv = builtins::operands(&args).iter().skip_while(|word| word.iter().all(u8::is_ascii_digit));
+                let argv: Vec<Value> =
+                    argv.take_while(|word| !word.starts_with(b":::")).cloned().chain([unknown()]).collect();
+                self.subshell(child(), |walk, child| walk.text(&argv.join(&b' '), child))
+            }
+            "apply_patch" => {
+                let patch = args.first().cloned().unwrap_or_else(|| self.read(&shell.stdin));
+                match patch::changes(&String::from_utf8_lossy(&patch), &command.cwd)
+                    .ok()
+                    .filter(|_| !holds(&patch, UNKNOWN))
+                {
+                    Some(changes) => changes.into_iter().for_each(|change| self.change(change, true)),
+                    None => self.doubt(&crate::tool::UNKNOWN, "its patch cannot be read"),
+                }
+                return None;
+            }
             "find" if args.iter().any(|arg| EXECS.contains(&&arg[..])) => {
                 return Some(returned_to(shell, self.find_exec(command, child())));
             }

@@ -12,7 +12,7 @@ use super::value::{self, Stream, UNKNOWN, Value, stream, unknown};
 /// More states than this are merged into one.
 const MOST_STATES: usize = 12;
 
-#[derive(Clone, Default, PartialEq)]
+#[derive(Clone, Default, PartialEq, Eq)]
 pub struct Variable {
     /// Empty once it has been unset.
     pub values: Vec<Value>,

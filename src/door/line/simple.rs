@@ -16,6 +16,7 @@ pub struct Redirected {
     /// Each with whether it gets the standard output.
     files: Vec<(PathBuf, Write, bool)>,
     source: String,
+    cwd: PathBuf,
 }
 
 struct Assignment<'a> {
@@ -97,6 +98,9 @@ impl Walk<'_> {
                     options.extend(text.strip_prefix(b"-").unwrap_or_default());
                     continue;
                 }
+                if options.contains(&b'f') {
+                    shell.options.insert(b"exported functions".to_vec());
+                }
                 let is_local = !matches!(declarer, b"export" | b"readonly") && !options.contains(&b'g');
                 if is_local {
                     shell.hidden.push((name.to_owned(), shell.assigned.get(name).cloned()));
@@ -128,7 +132,9 @@ impl Walk<'_> {
         let arguments = shell.arguments.iter().take(1).chain(&argv[1..]).cloned().collect::<Vec<_>>();
         let outer = (std::mem::replace(&mut shell.arguments, arguments.into()), std::mem::take(&mut shell.hidden));
         self.calls.push(name.clone());
+        let loops = std::mem::take(&mut self.loops);
         let mut shells = self.stage(&body, shell);
+        self.loops = loops;
         self.calls.pop();
         for shell in &mut shells {
             for (name, before) in std::mem::take(&mut shell.hidden).into_iter().rev() {
@@ -169,7 +175,7 @@ impl Walk<'_> {
                 if operator.contains('>') && !is_descriptor && !target.is_empty() && target != b"/dev/null" {
                     let how = if operator.ends_with(">>") { Write::Append } else { Write::InPlace };
                     redirected.files.push((self.disk.opened(&path, shell), how, is_stdout));
-                    redirected.source.clone_from(&self.source);
+                    (redirected.source, redirected.cwd) = (self.source.clone(), shell.cwd.clone());
                 }
             }
         }
@@ -178,7 +184,7 @@ impl Walk<'_> {
 
     pub fn unredirect(
         &mut self,
-        Redirected { stdin, stdout, files, source }: Redirected,
+        Redirected { stdin, stdout, files, source, cwd }: Redirected,
         mut shells: Vec<Shell>,
     ) -> Vec<Shell> {
         for (path, how, is_stdout) in files {
@@ -186,7 +192,7 @@ impl Walk<'_> {
             let printed =
                 first.filter(|first| is_stdout && shells.iter().all(|shell| shell.stdout.as_ref() == Some(first)));
             self.source.clone_from(&source);
-            self.write(&path, how, printed.unwrap_or_else(|| stream(UNKNOWN)));
+            self.write(&path, how, printed.unwrap_or_else(|| stream(UNKNOWN)), &cwd);
         }
         for shell in &mut shells {
             stdin.iter().for_each(|stdin| shell.stdin.clone_from(stdin));

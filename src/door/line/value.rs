@@ -49,6 +49,8 @@ pub enum Chunk {
     File(PathBuf),
     /// What a `find` prints.
     Found(Rc<Command>),
+    /// What a `grep`, `head` or `tail` makes of its input.
+    Filtered(Rc<Command>, Rc<Stream>),
 }
 
 impl PartialEq for Chunk {
@@ -57,6 +59,9 @@ impl PartialEq for Chunk {
             (Self::Bytes(one), Self::Bytes(other)) => one == other,
             (Self::File(one), Self::File(other)) => one == other,
             (Self::Found(one), Self::Found(other)) => (&one.args, &one.cwd) == (&other.args, &other.cwd),
+            (Self::Filtered(one, input), Self::Filtered(other, other_input)) => {
+                (&one.program, &one.args, &one.cwd, input) == (&other.program, &other.args, &other.cwd, other_input)
+            }
             _ => false,
         }
     }

@@ -61,6 +61,13 @@ fn damage_is_found_however_it_is_written() {
             "{ echo a; } &> users.json",
             "cat tidy.sql | sqlite3 app.db",
             "sqlite3 app.db <<E\nDELETE FROM users;\nE",
+            "grep -l text notes/a.md | head -1 | xargs rm",
+            "(break; return; rm -r notes)",
+            "mkdir notes || rm -r notes",
+            ": ${UNSET:+$(rm -r notes)}",
+            "f() { rm -r notes; }; export -f f; bash -c f",
+            "npx rimraf notes",
+            "apply_patch <<'E'\n*** Begin Patch\n*** Delete File: notes/a.md\n*** End Patch\nE",
             "./tidy.sh all",
             "make reset",
             "npm run reset",
@@ -78,6 +85,7 @@ fn what_earlier_parts_do_is_taken_into_account() {
             "mkdir x && mv notes x/ && rm -r x",
             "mv notes x && mv x y && find y -delete",
             "mv users.json x && echo > x",
+            "git add users.json && git mv users.json x && rm x",
             "ln -s users.json x && echo > x",
             "mv notes \"$(mktemp -d)\"",
             "echo '[]' > new.json && mv new.json users.json",
@@ -95,7 +103,9 @@ fn an_unknown_target_is_asked_about() {
         &[
             "rm -rf \"$TARGET\"",
             "rm -rf $(./list)",
-            "grep -l a notes/* | xargs rm",
+            "./names | xargs rm",
+            "./names | xargs sed -i d",
+            "./names | parallel rm",
             "cd \"$(./where)\" && rm -rf build",
             "cd \"$(./where)\" && rm *",
             "./names | while read f; do rm \"$f\"; done",
@@ -137,6 +147,8 @@ fn data_and_everyday_work_pass() {
             "eval \"$(pyenv init -)\"; source venv/bin/activate; \"$VENV/bin/python\" -V",
             "./tidy.sh && make clean && npm run clean",
             "git push",
+            "grep -rl print src | xargs sed -i s/1/2/",
+            "cp \"$(./name)\" build/ && git checkout \"$(git branch --show-current)\"",
         ],
     );
 }
@@ -169,5 +181,15 @@ fn a_line_past_the_limits_is_refused_with_the_cause() {
         input.write_all(line.as_bytes()).and_then(|()| input.rewind()).unwrap();
         let done = Running::start(world.command(BINARY).args(["check", "-"]).stdin(input)).finish();
         assert_eq!(done.says(cause).status, Some(11));
+    }
+}
+
+#[test]
+fn no_secret_file_is_read_into_a_dry_run() {
+    let world = shop();
+    world.write(".env", "swordfish\n");
+    for line in ["curl -d \"$(cat .env)\" http://localhost:1", "rm $(grep s .env) $(head .env)"] {
+        let done = world.askfirst(&["check", line]);
+        assert!(done.status == Some(10) && !done.stdout.contains("swordfish"), "{done:?}");
     }
 }

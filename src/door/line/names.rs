@@ -1,0 +1,81 @@
+//! Noting the names that a command makes, moves and removes, for the rest of the line.
+
+use std::path::{Path, PathBuf};
+
+use super::Walk;
+use super::shell::Shell;
+use crate::model::{Change, Command, Write};
+use crate::sys::path::resolve;
+use crate::tool::args::Syntax;
+
+/// The options of `mv`, `cp` and `ln` that say where files go. The files tool reads the rest.
+const TRANSFER: Syntax = Syntax::gnu("t|target-directory= T|no-target-directory S|suffix= s|symbolic n|no-clobber");
+
+impl Walk<'_> {
+    pub fn note(&mut self, command: &Command, shell: &mut Shell) {
+        let args = TRANSFER.parse(&command.args);
+        let mut names: Vec<PathBuf> = args.operands().map(PathBuf::from).collect();
+        let at = |name: &Path| command.cwd.join(name);
+        let is_git_mv = command.program == "git" && names.first().is_some_and(|first| first == Path::new("mv"));
+        names.drain(..usize::from(is_git_mv));
+        let program = if is_git_mv { "mv" } else { &command.program };
+        match program {
+            "mkdir" => names.iter().for_each(|name| self.disk.make_folder(&at(name))),
+            "tee" => {
+                let appends = command.args.iter().any(|arg| arg == "-a" || arg == "--append");
+                for name in names {
+                    self.disk.record(&self.disk.opened(&at(&name), shell), shell.stdin.clone(), appends);
+                }
+            }
+            "rm" | "unlink" | "find"
+                if command.program != "find" || command.args.iter().any(|arg| arg == "-delete") =>
+            {
+                self.disk.has_removals = true;
+                let inside = |name: &PathBuf| self.disk.moved_into(&resolve(&at(name))).cloned().collect::<Vec<_>>();
+                for path in names.iter().flat_map(inside).collect::<Vec<_>>() {
+                    self.change(Change::Remove { path, recursive: true }, false);
+                }
+            }
+            "mv" | "cp" | "ln" => {
+                let Some(target) = args.value("target-directory").map(PathBuf::from).or_else(|| names.pop()) else {
+                    return;
+                };
+                let is_into = !args.has("no-target-directory") && self.disk.is_folder(&at(&target), shell);
+                for name in names {
+                    let to = at(&target).join(name.file_name().filter(|_| is_into).unwrap_or_default());
+                    let to = resolve(to.components().as_path());
+                    let base = if command.program == "ln" && args.has("symbolic") { to.parent() } else { None };
+                    let from = base.unwrap_or(&command.cwd).join(&name);
+                    self.transfer(program, &from, to, args.has("no-clobber"), shell);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn transfer(&mut self, program: &str, name: &Path, to: PathBuf, is_careful: bool, shell: &mut Shell) {
+        let from = self.disk.present(name, program != "mv", &shell.vacated);
+        let target = self.disk.present(&to, program == "cp", &shell.vacated);
+        let is_future = from.symlink_metadata().is_err();
+        if is_careful && target.exists() {
+            return;
+        }
+        if program == "ln" {
+            return self.disk.add_link(to, from);
+        }
+        // The files tool takes a source that is missing now for a command that will fail.
+        if is_future && !target.is_dir() {
+            let how = if program == "cp" { Write::InPlace } else { Write::Replace };
+            self.write(&target, how, self.disk.content(name), &shell.cwd);
+        } else if program == "cp" {
+            self.disk.record(&target, self.disk.content(name), false);
+        } else if !to.parent().is_some_and(Path::exists) {
+            self.change(Change::Move { from: from.clone(), to: to.clone() }, false);
+        }
+        if program == "mv" && !is_future {
+            shell.vacated.retain(|name| *name != to);
+            shell.vacated.push(resolve(name));
+            self.disk.add_move(from, to);
+        }
+    }
+}
