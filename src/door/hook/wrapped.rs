@@ -12,6 +12,7 @@ use serde_json::json;
 
 use super::Agent;
 use super::install::{Installation, hook_command, plugin, put, settings};
+use super::payload::read_text;
 use crate::sys::dirs::Dirs;
 
 /// Claude Code moves a command to the background after 120 s, and then shows only a file's name.
@@ -45,13 +46,27 @@ pub fn prepare(program: &str, command: &mut Command) -> Option<Duration> {
 /// gives it the dry-run. This one lasts for one run, and leaves the person's settings as they are.
 fn lend_hook(agent: Agent, command: &mut Command) -> Result<()> {
     let dirs = Dirs::from_env()?;
+    let installation = Installation::of(agent, &dirs);
     // Codex runs only the hooks that a person has trusted.
-    if matches!(agent, Agent::Codex | Agent::Cursor) || Installation::of(agent, &dirs).command()?.is_some() {
+    if matches!(agent, Agent::Codex | Agent::Cursor) || installation.command()?.is_some() {
         return Ok(());
     }
     let (folder, hook) = (dirs.state_folder("agents")?.join(agent.name()), hook_command(agent, "--wait 100s")?);
     let write = |name: &str, text: String| put(&folder.join(name), name, Some(&text)).map(|_| folder.join(name));
-    let hooks = || write("hooks.json", settings::for_file_tools(agent, &hook).to_string());
+    // Gemini's sandbox takes a refused command for its own doing, and hides the output.
+    let is_sandboxed = |file: &Path| {
+        let settings = read_text(file).and_then(|text| settings::parse(&text, file).ok()).unwrap_or_default();
+        settings.get("security").is_some_and(|security| security["toolSandboxing"] == true)
+    };
+    let tools = match agent {
+        Agent::Claude => "Write|Edit|MultiEdit|NotebookEdit",
+        Agent::Gemini if is_sandboxed(&installation.file) || is_sandboxed(".gemini/settings.json".as_ref()) => {
+            "run_shell_command|write_file|replace"
+        }
+        Agent::Gemini => "write_file|replace",
+        _ => "create|edit|write|multiedit|patch|apply_patch|str_replace_editor",
+    };
+    let hooks = || write("hooks.json", settings::only_for(tools, agent, &hook).to_string());
     let is_unset = |variable: &str| std::env::var_os(variable).is_none();
     match agent {
         Agent::Claude => add(command, 0, &["--settings".as_ref(), hooks()?.as_ref()]),
@@ -65,7 +80,7 @@ fn lend_hook(agent: Agent, command: &mut Command) -> Result<()> {
             add_if_known(command, 0, &["--plugin-dir".as_ref(), folder.as_ref()]);
         }
         Agent::Opencode if is_unset("OPENCODE_CONFIG") => {
-            write("plugin/index.js", plugin(&hook, "^(edit|write|multiedit|patch|apply_patch)$"))?;
+            write("plugin/index.js", plugin(&hook, &format!("^({tools})$")))?;
             command.env(
                 "OPENCODE_CONFIG",
                 write("opencode.json", json!({"plugin": [folder.join("plugin")]}).to_string())?,

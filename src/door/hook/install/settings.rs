@@ -52,15 +52,11 @@ fn entries(agent: Agent, command: &str) -> Vec<(&'static str, Value)> {
     }
 }
 
-/// Settings with nothing but the hook, for the start of a session and for the file tools.
-pub fn for_file_tools(agent: Agent, command: &str) -> Value {
+/// Settings with nothing but the hook, for the start of a session and for some tools.
+pub fn only_for(tools: &str, agent: Agent, command: &str) -> Value {
     let mut entries = entries(agent, command);
     if let Some((_, entry)) = entries.first_mut() {
-        entry["matcher"] = json!(match agent {
-            Agent::Claude => "Write|Edit|MultiEdit|NotebookEdit",
-            Agent::Gemini => "write_file|replace",
-            _ => "create|edit|apply_patch|str_replace_editor",
-        });
+        entry["matcher"] = json!(tools);
     }
     let hooks: Map<_, _> = entries.into_iter().map(|(event, entry)| (event.to_owned(), json!([entry]))).collect();
     if agent == Agent::Copilot { json!({"version": 1, "hooks": hooks}) } else { json!({"hooks": hooks}) }
