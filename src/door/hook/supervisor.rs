@@ -85,7 +85,7 @@ pub fn answer(call: Frame, pid: Pid, stream: &UnixStream, gate: &Arc<Gate>) -> i
 fn decide(call: &Frame, pid: Pid, stream: &UnixStream, gate: &Arc<Gate>) -> Result<Reply> {
     let began = Instant::now();
     let [_, agent, wait, cwd, payload, env @ ..] = &call.fields[..] else { bail!("the call is incomplete") };
-    let hook = [&agent[..], wait].concat();
+    let mut hook = [&agent[..], wait].concat();
     let wait = Duration::from_millis(str::from_utf8(wait)?.parse()?).min(gate.setup.wait);
     let payload = Payload::read(payload, Path::new(OsStr::from_bytes(cwd)))?;
     let gate = gate_for(&payload, gate)?;
@@ -94,6 +94,7 @@ fn decide(call: &Frame, pid: Pid, stream: &UnixStream, gate: &Arc<Gate>) -> Resu
         Wish::Brief => return Ok((BRIEF, lessons::brief::page(&gate.judge.sources)?)),
         Wish::Changes { shown, changes } => (changes.into_iter().map(Action::Change).collect(), payload.cwd, shown),
         Wish::Line { text, cwd } => {
+            hook.extend(b"line");
             let string = |bytes: &[u8]| OsString::from(OsStr::from_bytes(bytes));
             let env: Vec<_> = env.as_chunks().0.iter().map(|[name, value]| (string(name), string(value))).collect();
             let steps = line::steps(&gate.judge, text.as_bytes(), &cwd, &env)?.into_iter();
@@ -106,7 +107,8 @@ fn decide(call: &Frame, pid: Pid, stream: &UnixStream, gate: &Arc<Gate>) -> Resu
         return Ok((PASS, String::new()));
     }
     let is_waiting = || wire::is_waiting(stream);
-    let call = format!("{}\0{line}", cwd.components().as_path().display());
+    let changes = actions.iter().map(|action| if let Action::Change(change) = action { Some(change) } else { None });
+    let call = changes.collect::<Option<Vec<_>>>().map_or_else(|| line::hashed((&cwd, &line)), line::hashed);
     let intent = Intent { actions, door: Door::Hook, cwd: cwd.components().collect(), line: Some(line) };
     let caller =
         Caller { pid, stderr: &|| None, is_waiting: &is_waiting, wait: Some(wait.saturating_sub(began.elapsed())) };

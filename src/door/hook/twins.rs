@@ -1,4 +1,5 @@
-//! Cursor and Copilot also run the hooks that are installed for Claude Code, so one call can arrive twice.
+//! One call can arrive twice: Cursor and Copilot also run the hooks that are installed for Claude
+//! Code, and Codex reports `apply_patch` in a shell line first as that line and then as a patch.
 
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
@@ -13,15 +14,15 @@ const SAME_CALL: Duration = Duration::from_secs(5);
 
 struct First {
     hook: Vec<u8>,
-    call: String,
+    call: u64,
     reply: Arc<OnceLock<(Reply, Instant)>>,
 }
 
 static RECENT: Mutex<Vec<First>> = Mutex::new(Vec::new());
 
 /// Decides, unless another hook has just brought the same call: then both get one reply.
-/// Hooks are told apart by their arguments.
-pub fn once(hook: &[u8], call: String, is_waiting: &dyn Fn() -> bool, decide: impl FnOnce() -> Reply) -> Reply {
+/// Hooks are told apart by their arguments and by the kind of tool.
+pub fn once(hook: &[u8], call: u64, is_waiting: &dyn Fn() -> bool, decide: impl FnOnce() -> Reply) -> Reply {
     let mut recent = RECENT.lock();
     recent.retain(|first| first.reply.get().is_none_or(|(_, at)| at.elapsed() < SAME_CALL));
     let Some(at) = recent.iter().position(|first| first.hook != hook && first.call == call) else {

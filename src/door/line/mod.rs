@@ -103,7 +103,7 @@ pub fn steps(judge: &Judge, line: &[u8], cwd: &Path, env: &[(OsString, OsString)
 }
 
 /// Keyed at random, so that no line can be written to make two actions look alike.
-fn hashed(value: impl Hash) -> u64 {
+pub fn hashed(value: impl Hash) -> u64 {
     static KEYS: LazyLock<RandomState> = LazyLock::new(RandomState::new);
     KEYS.hash_one(value)
 }

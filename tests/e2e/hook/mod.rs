@@ -234,3 +234,14 @@ fn a_shared_daemon_gets_each_projects_own_rules() {
     approve(&world);
     assert_eq!(finish(&world, running).succeeded().stdout, "");
 }
+
+#[test]
+fn a_patch_in_a_shell_line_is_asked_about_once() {
+    let world = shop();
+    let patch = "*** Begin Patch\n*** Delete File: notes/a.md\n*** End Patch";
+    let as_line = hook("codex", "2m", &shell_call(&world, "codex", &format!("apply_patch <<'E'\n{patch}\nE")));
+    let as_patch = hook("codex", "2m", &tool_call(&world, "codex", "apply_patch", json!({"command": patch})));
+    let running = agent(&world, &format!("{as_line}; {as_patch}"));
+    approve(&world);
+    assert_eq!(finish(&world, running).succeeded().stdout, "");
+}
