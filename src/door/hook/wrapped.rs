@@ -68,12 +68,14 @@ fn lend_hook(agent: Agent, command: &mut Command) -> Result<()> {
     };
     let hooks = || write("hooks.json", settings::only_for(tools, agent, &hook).to_string());
     let is_unset = |variable: &str| std::env::var_os(variable).is_none();
+    let has_gemini_defaults = || {
+        GEMINI_DEFAULTS.iter().any(|file| Path::new(file).exists())
+            || !["GEMINI_CLI_SYSTEM_DEFAULTS_PATH", "GEMINI_CLI_SYSTEM_SETTINGS_PATH"].into_iter().all(is_unset)
+    };
     match agent {
         Agent::Claude => add(command, 0, &["--settings".as_ref(), hooks()?.as_ref()]),
-        Agent::Gemini if !GEMINI_DEFAULTS.iter().any(|file| Path::new(file).exists()) => {
-            if is_unset("GEMINI_CLI_SYSTEM_DEFAULTS_PATH") && is_unset("GEMINI_CLI_SYSTEM_SETTINGS_PATH") {
-                command.env("GEMINI_CLI_SYSTEM_DEFAULTS_PATH", hooks()?);
-            }
+        Agent::Gemini if !has_gemini_defaults() => {
+            command.env("GEMINI_CLI_SYSTEM_DEFAULTS_PATH", hooks()?);
         }
         Agent::Copilot => {
             write("plugin.json", json!({"name": "askfirst", "hooks": hooks().map(|_| "hooks.json")?}).to_string())?;

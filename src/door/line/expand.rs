@@ -208,7 +208,11 @@ fn tilde<'a>(text: &'a [u8], is_whole: bool, shell: &Shell) -> Option<(Value, &'
         b"" => shell.value("HOME").cloned().unwrap_or_else(unknown),
         b"+" => value::bytes(&shell.cwd).to_vec(),
         b"-" => shell.value("OLDPWD").cloned().unwrap_or_else(unknown),
-        _ => value::bytes(&nix::unistd::User::from_name(std::str::from_utf8(user).ok()?).ok()??.dir).to_vec(),
+        _ => shell
+            .value("HOME")
+            .filter(|_| shell.value("USER").is_some_and(|own| own == user))
+            .cloned()
+            .unwrap_or_else(unknown),
     };
     Some((folder, rest))
 }

@@ -6,7 +6,7 @@ use std::fmt;
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::model::{Class, Decision, Door, Layer, Line, Undo, exit, text};
+use crate::model::{Class, Decision, Door, DryRun, Layer, Line, Undo, exit, text};
 use crate::policy::Sources;
 use crate::session::{Intent, Judge};
 use crate::sys::dirs::Dirs;
@@ -37,7 +37,7 @@ impl Report {
         let assessment = judge.assess(&Intent { actions, door: Door::Hook, cwd, line });
         let (verdict, rule) = (assessment.decision(), assessment.rule());
         let dry_run =
-            (with_dry_run && verdict != Decision::Allow).then(|| judge.dry_run(&assessment)).unwrap_or_default();
+            if with_dry_run && verdict != Decision::Allow { judge.dry_run(&assessment) } else { DryRun::default() };
         Ok(Self {
             verdict,
             rule: rule.map(|rule| text::escape(&rule.id)),
