@@ -6,7 +6,7 @@ use super::*;
 fn commands_with_nothing_to_lose_pass() {
     assert_passes(
         "git config alias.st 'status -s' && git config alias.last '!git log -1 | cat' && git tag v1",
-        "git st; git last; git push -h || true; git push --dry-run; git clean -nd; git clean -fdX node_modules
+        "git st; git last; git push origin -h || true; git push --dry-run; git clean -nd; git clean -fdX node_modules
         git checkout -- src/clean.py; git restore README.md; git checkout HEAD README.md
         git add src; git restore --staged src; git add src; git reset -q; git checkout -qb topic; git switch -q -
         git branch -D merged topic; git branch -d experiment || true; git tag -f v1 HEAD~; git tag -d v1

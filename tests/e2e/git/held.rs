@@ -141,7 +141,13 @@ fn what_has_no_dry_run() {
 fn a_line_is_judged_with_its_earlier_commands() {
     let world = shop_with("git push -q; git switch -q experiment");
     assert_eq!(check(&world, "git status && git push origin main").status, Some(0));
-    for line in ["git commit -am More && git push origin main", "git switch main && git branch -D experiment"] {
+    for line in [
+        "git commit -am More && git push origin main",
+        "git switch main && git branch -D experiment",
+        "git switch main && git branch -f experiment",
+        "git stash && git stash drop",
+        "git config alias.x push && git x",
+    ] {
         assert_eq!(check(&world, line).status, Some(10), "{line}");
     }
 }

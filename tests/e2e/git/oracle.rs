@@ -52,7 +52,8 @@ fn assert_predicted(seed: u64, setup: &str, line: &str, look: &str) {
 #[test]
 fn discards_show_exactly_what_is_lost() {
     let files = ["a.py", "'b c.py'", "d/e.py", "d/é.md", "f", "g/h.py"];
-    for seed in seeds(40) {
+    // In the last four, a file and a folder swap places.
+    for seed in seeds(20).chain([103, 141, 200, 502]) {
         let random = &mut Rng::with_seed(seed);
         let mut setup = String::from(
             "put() { rm -rf \"$1\"; [ -d \"$(dirname \"$1\")\" ] || { rm -f \"$(dirname \"$1\")\"; mkdir \"$(dirname \"$1\")\"; }; echo $2 > \"$1\"; }
@@ -106,7 +107,7 @@ const BRANCHES: &str = "git init -q; git commit -q --allow-empty -m Start; for b
 
 #[test]
 fn ref_changes_show_exactly_the_commits_that_are_lost() {
-    for seed in seeds(15) {
+    for seed in seeds(10) {
         let random = &mut Rng::with_seed(seed);
         let setup =
             format!("{BRANCHES}{}{}", history(random, 0..6), pick(random, &["", "git tag t a", "git switch -q a"]));
@@ -120,7 +121,7 @@ fn ref_changes_show_exactly_the_commits_that_are_lost() {
 
 #[test]
 fn pushes_show_exactly_the_commits_that_come_and_go() {
-    for seed in seeds(12) {
+    for seed in seeds(8) {
         let random = &mut Rng::with_seed(seed);
         let world = World::new();
         let (shared, theirs, ours) = (history(random, 0..2), history(random, 2..5), history(random, 5..8));

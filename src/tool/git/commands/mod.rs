@@ -8,7 +8,7 @@ mod push;
 mod refs;
 mod remove;
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
 use anyhow::{Result, ensure};
@@ -35,7 +35,7 @@ pub fn judge(invocation: &Invocation, scene: &Scene, found: &mut Findings) -> Re
     let call = &mut Call { scene, setting, name, typed, args: &args, found };
     if let Some(text) = shell {
         nested::alias(call, text)?;
-    } else if !typed.first().is_some_and(|first| first == "--help" || first == "-h") {
+    } else if !asks_for_help(typed, &args) {
         if CHANGE_THE_WORK_TREE.split(' ').any(|known| known == name) {
             call.cover(Cover::WorkTree)?;
         }
@@ -46,6 +46,16 @@ pub fn judge(invocation: &Invocation, scene: &Scene, found: &mut Findings) -> Re
         }
     }
     Ok(words)
+}
+
+/// Only the first unknown option counts: after another, `-h` might be a value.
+fn asks_for_help(typed: &[OsString], args: &Args) -> bool {
+    typed
+        .first()
+        .map(OsString::as_os_str)
+        .into_iter()
+        .chain(args.unknown())
+        .any(|word| word == "--help" || word == "-h")
 }
 
 /// Whether some further arguments would make the command worth a question.

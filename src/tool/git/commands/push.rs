@@ -86,7 +86,8 @@ pub fn push(call: &mut Call) -> Result<()> {
         }
     };
     for remote in Remote::all(&repo, &name, true) {
-        if !is_scratch(call, &remote) && !(call.earlier().is_empty() && is_nowhere(&repo, &remote, &name)) {
+        let will_fail = is_nowhere(&repo, &remote, &name) && call.earlier().is_empty();
+        if !will_fail && !is_scratch(call, &remote) {
             push_to(call, &shadow, remote, &refspecs)?;
         }
     }

@@ -42,7 +42,15 @@ pub fn branch(call: &mut Call) -> Result<()> {
     let Some(repo) = call.repo()? else { return Ok(()) };
     let (helpers, typed) = (call.scene.helpers, call.typed);
     // An earlier command may leave the branch that git would now refuse to touch.
-    let leaves = call.comes_after(&["checkout", "switch", "worktree"]) && !call.has("M") && !call.has("move");
+    let leaves = call.comes_after(&["checkout", "switch", "worktree"]);
+    let (deletes, operands) = (call.has("D") || call.has("delete"), call.operands());
+    let is_from_head = |start: &&OsStr| start.as_encoded_bytes().starts_with(b"HEAD") || *start == "@";
+    if let Some(name) = operands.first().filter(|_| leaves && !deletes && operands.get(1).is_none_or(is_from_head)) {
+        // Where HEAD will be is not known, so all that only this branch has may go.
+        let shadow = Shadow::new(&repo, Purpose::Reading)?;
+        let before = Refs::read(&shadow, helpers)?;
+        return before.judge(&before.with(&format!("refs/heads/{}", name.display()), None), Need::Ask, call, &shadow);
+    }
     rehearse(
         call,
         &repo,
