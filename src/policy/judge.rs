@@ -79,10 +79,11 @@ impl Policy {
             let (rules, index) = (&file.document.rules, &file.index);
             let own_view = view.and_then(|view| Some(View::new(view.typed, described(&file.document, program?)?)));
             let is_harmless = own_view.as_ref().is_some_and(View::is_harmless);
-            let of_program =
-                program.filter(|_| !is_harmless).into_iter().flat_map(|program| index.for_program(rules, program));
+            let of_program = view.filter(|_| !is_harmless).map_or_else(Vec::new, |View { typed, .. }| {
+                index.for_command(rules, &typed.command.program, typed.normal.unwrap_or(&typed.args))
+            });
             let of_paths = asking.iter().flat_map(|_| index.for_any_path());
-            let positions = of_program.chain(index.for_effects(only_files)).chain(of_paths);
+            let positions = of_program.into_iter().chain(index.for_effects(only_files)).chain(of_paths);
             let candidates =
                 positions.filter_map(|at| Candidate::new(&rules[at], own_view.as_ref().or(view), case.door));
             Shortlist { file, candidates: candidates.collect(), own_view, by_path: FxHashMap::default() }
@@ -100,7 +101,7 @@ impl Policy {
                     );
                 };
                 candidates.iter().for_each(&mut try_rule);
-                for at in path_of(effect).into_iter().flat_map(|path| file.index.for_path(path)) {
+                for at in path_of(effect).into_iter().flat_map(|path| file.index.for_path(&file.document.rules, path)) {
                     let new = || Candidate::new(&file.document.rules[at], own_view.as_ref().or(view), case.door);
                     by_path.entry(at).or_insert_with(new).iter().for_each(&mut try_rule);
                 }
@@ -197,7 +198,9 @@ impl Policy {
         if verdict.context.is_empty() {
             verdict.context = view.targets().lines();
         }
-        if let Some(rule) = pack_rule.filter(|_| verdict.preview.is_empty()) {
+        if let Some(rule) =
+            pack_rule.filter(|_| verdict.preview.is_empty() && !tool::launcher::is_guest(view.typed.command))
+        {
             let preview = expand(&rule.preview, Some(view));
             let Typed { command, args, .. } = view.typed;
             let may_swallow = || Words::read(args, view.program, false).may_swallow(args.len());

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::rule::{Listed, Rule};
 use super::{Policy, Sources, review};
-use crate::model::{Class, Decision, Layer, text};
+use crate::model::{Class, Decision, Kind, Layer, text};
 use crate::store::log::{Event, Reader};
 use crate::tool;
 
@@ -46,7 +46,8 @@ fn hits(sources: &Sources) -> Result<FxHashMap<(String, bool), u64>> {
     Ok(hits)
 }
 
-pub fn rows(sources: &Sources, today: Date) -> Result<Vec<Row>> {
+/// `of_doors` are the kinds of effect that doors report themselves.
+pub fn rows(sources: &Sources, of_doors: &[&Kind], today: Date) -> Result<Vec<Row>> {
     let (policy, hits) = (Policy::load(sources)?, hits(sources)?);
     let row = |id: &str, layer, action: &str, source: String| {
         let count = |is_here| hits.get(&(id.to_owned(), is_here)).copied().unwrap_or(0);
@@ -89,8 +90,8 @@ pub fn rows(sources: &Sources, today: Date) -> Result<Vec<Row>> {
         rows.extend(disposable.map(|it| of_glob(it, "disposable", (!file.may_loosen).then_some(UNTRUSTED))));
     }
     rows.sort_by_key(|row| row.layer != Layer::Constraints);
-    for kind in tool::TOOLS.iter().flat_map(|tool| tool.kinds).copied().chain([&tool::UNKNOWN]) {
-        let row = row(kind.id, Layer::BuiltIn, "default", "tool".into());
+    for kind in tool::TOOLS.iter().flat_map(|tool| tool.kinds).chain(of_doors).copied().chain([&tool::UNKNOWN]) {
+        let row = row(kind.id, Layer::BuiltIn, "default", "code".into());
         rows.push(Row { class: Some(kind.class), reason: kind.reason.into(), ..row });
     }
     for pack in policy.packs.all() {

@@ -159,7 +159,7 @@ impl Policy {
 
     /// Whether any rule could match a command of this program. Asked at every exec.
     pub fn concerns(&self, program: &str) -> bool {
-        let names_it = |file: &Loaded| file.index.for_program(&file.document.rules, program).next().is_some();
+        let names_it = |file: &Loaded| file.index.names(&file.document.rules, program);
         self.packs.knows(program) || self.files.iter().any(names_it)
     }
 

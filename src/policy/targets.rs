@@ -7,7 +7,7 @@ use url::Url;
 use super::words::{Flag, Words};
 use crate::model::{Command, mask, text};
 use crate::sys::status::Status;
-use crate::tool::launcher::{settings, settings_text};
+use crate::tool::launcher::{is_guest, settings, settings_text};
 
 const MOST_LINES: usize = 8;
 
@@ -144,7 +144,7 @@ impl Targets {
 fn look(place: &str, command: &Command, words: &Words) -> Vec<String> {
     let operands = || words.operands.iter().map(|operand| operand.text);
     let found = if let Some(text) = place.strip_prefix('=') {
-        Some(text.to_owned())
+        (!is_guest(command)).then(|| text.to_owned())
     } else if let Some((file, key)) = place.split_once('#') {
         files(file, command, words).iter().find_map(|file| setting(file, key))
     } else if let Some(name) = place.strip_prefix('$') {

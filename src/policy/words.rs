@@ -265,6 +265,14 @@ impl Sequence {
         Ok(Self { steps: words.into_iter().map(step).collect::<Result<_, _>>()?, is_whole })
     }
 
+    /// The words of which a command must have one, where no glob stands for them.
+    pub fn first_words(&self) -> Option<impl Iterator<Item = &str>> {
+        match self.steps.first()? {
+            Step::OneOf(words) if words.iter().all(Pattern::is_plain) => Some(words.iter().map(|word| &*word.text)),
+            _ => None,
+        }
+    }
+
     /// Whether it surely fits all that the other does.
     pub fn covers(&self, other: &Self) -> bool {
         let covers = |steps: (&Step, &Step)| match steps {

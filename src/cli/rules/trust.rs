@@ -1,4 +1,4 @@
-use std::io::{IsTerminal, Write, stdin, stdout};
+use std::io::{Write, stdout};
 
 use anyhow::{Result, ensure};
 
@@ -6,6 +6,7 @@ use crate::model::{UsageError, text};
 use crate::policy::Trusting;
 use crate::session::registry;
 use crate::sys::process::Pid;
+use crate::sys::terminal;
 
 /// Show what the project's rules loosen, and let that apply
 #[derive(clap::Args)]
@@ -31,18 +32,12 @@ impl Args {
         let loosenings = trusting.loosenings();
         writeln!(out, "{path}{}", if loosenings.is_empty() { " loosens nothing new." } else { ":" })?;
         loosenings.iter().try_for_each(|line| writeln!(out, "  {line}"))?;
-        if !self.yes && !confirm("Trust it?")? {
+        let no_terminal = || UsageError("nothing was changed: there is no terminal to ask on; add --yes".into());
+        if !self.yes && !terminal::confirm("Trust it?")?.ok_or_else(no_terminal)? {
             return Ok(1);
         }
         trusting.finish()?;
         writeln!(out, "Trusted, until the file changes.")?;
         Ok(0)
     }
-}
-
-fn confirm(question: &str) -> Result<bool> {
-    ensure!(stdin().is_terminal(), UsageError("nothing was changed: there is no terminal to ask on; add --yes".into()));
-    write!(stdout(), "{question} [y/N] ").and_then(|()| stdout().flush())?;
-    let answer = stdin().lines().next().transpose()?.unwrap_or_default();
-    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }

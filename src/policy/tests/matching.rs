@@ -191,3 +191,22 @@ fn a_link_carries_protection_out_of_the_project_but_no_allow() {
     assert!(home.policy().globs.protect.is_match(outside.join("a")));
     assert_eq!(home.on_effects(&[file(outside.join("a"), Standing::Data, Need::Ask)]).decision(), Ask);
 }
+
+#[test]
+fn a_thousand_rules_leave_few_to_try() {
+    let kinds =
+        ["program = 'toolN'", "program = 'git'; args = 'verbN'", "paths = 'dN/**'", "program = 'rm'; paths = '*.xN'"];
+    let rules = (0..1000).map(|number| rule("deny", &kinds[number % 4].replace('N', &number.to_string())));
+    let home = Home::with(&rules.collect::<String>());
+    let policy = home.policy();
+    let (index, rules) = policy.files.last().map(|file| (&file.index, &file.document.rules)).unwrap();
+    assert!(policy.concerns("tool996") && !policy.concerns("ls"));
+    assert_eq!(index.for_command(rules, "git", &["-v".into(), "verb5".into()]), [5]);
+    assert!(index.for_command(rules, "rm", &["a".into()]).is_empty());
+    assert_eq!(index.for_path(rules, &home.sources.project.join("d6/a.x7")).collect::<Vec<_>>(), [7, 6]);
+
+    let effects: Vec<_> = (0..100)
+        .map(|number| file(home.sources.project.join(format!("d{number}/a")), Standing::New, Need::Pass))
+        .collect();
+    assert_eq!(home.on_effects(&effects).needs.iter().filter(|need| **need == Need::Deny).count(), 25);
+}

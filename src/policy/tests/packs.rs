@@ -66,7 +66,12 @@ fn launchers_hide_nothing() {
         assert_eq!(rule.map(|rule| rule.id).as_deref(), Some("prisma.reset"), "{launcher}");
         home.decides(Allow, &[&format!("{launcher}prisma generate")]);
     }
-    home.decides(Allow, &["python -c 'print(1)' dropdb", "ionice -p 1 dropdb", "npm install prisma migrate reset"]);
+    home.write("package.json", r#"{"scripts": {"batch": "node jobs.js", "prisma": "prisma"}}"#);
+    home.decides(Ask, &["yarn prisma migrate reset"]);
+    home.decides(
+        Allow,
+        &["pnpm batch", "python -c 'print(1)' dropdb", "ionice -p 1 dropdb", "npm install prisma migrate reset"],
+    );
 }
 
 #[test]
@@ -76,6 +81,10 @@ fn a_containers_programs_are_not_mistaken_for_this_machines() {
     {
         assert!(Home::new().layers(line).all(|layer| !["rm", "sh"].contains(&&*layer.program)), "{line}");
     }
+    let home = Home::with("[[rule]]\nhosts = '127.0.0.1'\naction = 'allow'");
+    home.decides(Allow, &["redis-cli flushall"]);
+    home.decides(Ask, &["docker -H ssh://far.invalid exec cache redis-cli flushall"]);
+    assert!(home.verdict("docker exec web prisma migrate deploy").preview.is_empty());
 }
 
 #[test]

@@ -76,6 +76,11 @@ pub fn launched(command: &Command) -> Option<Launched> {
     Some(Launched { command: launcher.start(command, options, words)?, by_exec: launcher.by_exec })
 }
 
+/// Whether a launcher said that the command runs in a container.
+pub fn is_guest(command: &Command) -> bool {
+    command.cwd.starts_with(ELSEWHERE)
+}
+
 /// A command, and each that it goes on to launch.
 pub fn layers(command: Command) -> impl Iterator<Item = Command> {
     std::iter::successors(Some(command), |command| Some(launched(command)?.command)).take(64)
@@ -173,7 +178,8 @@ impl Launcher {
         }
         .to_owned();
         // `yarn unlink`, a script called `git` and a container's `rm` are not what the tools know.
-        let is_guest = inner.cwd.starts_with(ELSEWHERE) || outer.cwd.starts_with(ELSEWHERE);
+        inner.cwd = if is_guest(outer) { ELSEWHERE.into() } else { inner.cwd };
+        let is_guest = is_guest(&inner);
         let is_foreign = is_guest || matches!(names, Names::Dependency | Names::Script);
         // The hook door would follow these as if they ran on this machine.
         let runs_others = is_guest && RUNNERS.split(' ').any(|runner| runner == inner.program);
@@ -190,6 +196,9 @@ impl Launcher {
             }
             _ => None,
         };
+        if names == Names::Dependency && inner.path.is_none() && is_package_script(&inner) {
+            return None;
+        }
         inner.args = words.collect();
         // npm takes the first `--` for itself, wherever it stands.
         if let Some(at) = inner.args.iter().position(|word| word == "--").filter(|_| outer.program == "npm") {
@@ -197,6 +206,13 @@ impl Launcher {
         }
         Some(inner)
     }
+}
+
+/// Whether the nearest `package.json` has a script of this name, which need not be the program.
+fn is_package_script(command: &Command) -> bool {
+    let manifest = command.cwd.ancestors().find_map(|folder| settings_text(&folder.join("package.json")));
+    let manifest = manifest.and_then(|text| serde_json::from_str::<serde_json::Value>(&text).ok());
+    manifest.is_some_and(|it| it["scripts"][&command.program].as_str().is_some_and(|script| script != command.program))
 }
 
 /// Carries out `NAME=value`. False if the word is not of that form.
