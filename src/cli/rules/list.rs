@@ -19,7 +19,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<u8> {
-        let mut rows = listing::rows(&self.file.sources()?, kernel::KINDS, jiff::ZonedDateTime::now().date())?;
+        let mut rows = listing::rows(&self.file.sources()?, &kernel::KINDS, jiff::ZonedDateTime::now().date())?;
         if let Some(text) = &self.text {
             rows.retain(|row| {
                 [&row.id, &row.conditions, &row.source, &row.layer.to_string()].iter().any(|it| it.contains(text))

@@ -1,8 +1,8 @@
 use std::io::{Write, stdout};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 
-use crate::model::{Action, Command};
+use crate::door::line;
 use crate::policy::review::Review;
 use crate::session::{Judge, registry};
 use crate::sys::process::Pid;
@@ -28,15 +28,9 @@ impl Args {
         }
         let judge = Judge::new(sources.clone(), None)?;
         let (cwd, env) = sources.setting_of_examples();
-        let parse = |line: &str| {
-            let args = shell_words::split(line)?.into_iter().map(Into::into).collect();
-            Ok(vec![Action::Command(Command {
-                program: "env".into(),
-                args,
-                cwd: cwd.clone(),
-                env: env.clone(),
-                ..Command::default()
-            })])
+        let parse = |example: &str| {
+            let steps = line::steps(&judge, example.as_bytes(), &cwd, &env).map_err(|limit| anyhow!("{limit}"))?;
+            Ok(steps.into_iter().map(|step| step.action).collect())
         };
         let review = Review::new(&sources, &judge.workspace, &parse, jiff::ZonedDateTime::now().date())?;
         let report = if self.built_in { review.built_in() } else { review.written(self.stamp)? };

@@ -92,7 +92,8 @@ impl Launcher {
     /// Moves the options at the start of `words` to `options`.
     fn take_options(&self, words: &mut Vec<OsString>, options: &mut Options) {
         let abbreviations = self.names == Names::Program && self.verbs.is_empty();
-        let syntax = Syntax { options: self.options, abbreviations, negations: false, permute: false };
+        let permute = self.names == Names::Nothing;
+        let syntax = Syntax { options: self.options, abbreviations, negations: false, permute };
         // What follows `-m MODULE` or `-S WORDS` is no longer the launcher's.
         let is_last = |arg: &Arg| matches!(arg, Arg::Option("module" | "split", Some(_)));
         let mut parsed = syntax.parse(words).0;
@@ -148,7 +149,7 @@ impl Launcher {
                     return Some(Command { args, ..inner });
                 }
                 ("shell", line) => {
-                    words = vec!["sh".into(), "-c".into(), line.unwrap_or_else(|| words.join(OsStr::new(" ")))];
+                    words = in_shell(line.unwrap_or_else(|| words.join(OsStr::new(" "))));
                     names = Names::Program;
                 }
                 ("module", module) => {
@@ -157,6 +158,11 @@ impl Launcher {
                 }
                 _ => {}
             }
+        }
+        match names {
+            Names::Nothing => return None,
+            Names::Line => words = in_shell(words.join(OsStr::new(" "))),
+            _ => {}
         }
         if env_files.is_empty() && outer.program.starts_with("dotenv") {
             env_files.push(".env".into());
@@ -206,6 +212,10 @@ impl Launcher {
         }
         Some(inner)
     }
+}
+
+fn in_shell(line: OsString) -> Vec<OsString> {
+    vec!["sh".into(), "-c".into(), line]
 }
 
 /// Whether the nearest `package.json` has a script of this name, which need not be the program.

@@ -15,6 +15,10 @@ pub enum Names {
     Script,
     /// A program in a container, whose files and servers are not this machine's.
     Guest,
+    /// The words are joined into a shell line.
+    Line,
+    /// They name a user or a file; only the `shell` option runs anything.
+    Nothing,
 }
 
 pub struct Launcher {
@@ -80,7 +84,7 @@ pub static LAUNCHERS: &[Launcher] = &[
     },
     loads(Names::Program, "doas", "", "u= a= C|L|help"),
     loads(Names::Program, "pkexec run0", "", "u|user= g|group= D|chdir= setenv|set= unit= property= version|help"),
-    loads(Names::Program, "busybox toybox", "", "list|list-full|install|help"),
+    loads(Names::Program, "busybox toybox shx", "", "list|list-full|install|help"),
     loads(
         Names::Program,
         "ld.so",
@@ -97,6 +101,15 @@ pub static LAUNCHERS: &[Launcher] = &[
     Launcher {
         skip: 1,
         ..execs("chrt", "", "T|sched-runtime= P|sched-period= D|sched-deadline= p|pid|m|max|h|V|version|help")
+    },
+    Launcher { names: Names::Line, ..execs("watch", "", "n|interval= q|equexit= d|differences=? h|v|version|help") },
+    Launcher {
+        names: Names::Nothing,
+        ..execs(
+            "su runuser script",
+            "",
+            "c|command|session-command|shell= s= g= G= u= w= E= I= O= B= T= m= o= h|V|version|help",
+        )
     },
     execs("nice", "", "n|adjustment= version|help"),
     execs("nohup setsid unbuffer chronic eatmydata", "", "h|V|version|help"),

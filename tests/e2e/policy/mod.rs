@@ -193,3 +193,13 @@ fn the_list_shows_layer_line_hits_and_age() {
     assert!(row("waiting").ends_with("waits for `askfirst rules trust`"));
     assert!(row("files.delete").contains("built-in") && row("npm.publish").contains("rules/registries.toml:"));
 }
+
+#[test]
+fn launchers_that_take_a_shell_line_hide_nothing() {
+    let world = World::new();
+    for launcher in ["watch -n 5", "runuser - dev -c", "script -q log.txt -c", "flock job.lock -c", "npx -c"] {
+        let check = |line: &str| world.askfirst(&["check", "--no-dry-run", &format!("{launcher} '{line}'")]);
+        check("helm uninstall shop").says("helm.uninstall");
+        check("helm list").succeeded();
+    }
+}
