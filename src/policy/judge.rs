@@ -19,6 +19,9 @@ use crate::tool;
 
 static UNDESCRIBED: LazyLock<Program> = LazyLock::new(Program::default);
 
+/// Which subject names a verdict's rule: the strictest, then one with a written rule, then a constraint.
+type Rank = (Need, Option<bool>);
+
 /// A written rule that matches.
 #[derive(Clone, Copy)]
 pub(super) struct Hit<'a> {
@@ -131,7 +134,7 @@ impl Policy {
         let typed = case.command.map(|command| Typed::new(command, case.words));
         let view = typed.as_ref().map(|typed| self.view(typed));
         let mut verdict = Verdict { needs: Vec::with_capacity(case.effects.len()), ..Verdict::default() };
-        let mut strictest: Option<((Need, Option<bool>), Subject, Option<Hit>)> = None;
+        let mut strictest: Option<(Rank, Subject, Option<Hit>)> = None;
         let mut asking: Vec<Hit> = Vec::new();
         let mut pack_rule = None;
         self.survey(case, view.as_ref(), |subject, hits| {

@@ -52,7 +52,7 @@ fn mounted(spec: &str) -> Option<&str> {
     let named = fields().find_map(|field| field.strip_prefix("source=").or(field.strip_prefix("src=")));
     let source = named.or(spec.split_once(':').map(|(source, _)| source))?;
     let is_read_only = fields().skip(1).any(|field| matches!(field, "ro" | "readonly" | "ro=true" | "readonly=true"));
-    Some(source).filter(|source| source.starts_with(['/', '.']) && !is_read_only)
+    Some(source).filter(|source| source.starts_with(['/', '.', '~']) && !is_read_only)
 }
 
 /// What a connection string says besides its credentials.
@@ -76,7 +76,10 @@ pub fn paths(command: &Command, words: &Words, targets: &Targets) -> Vec<PathBuf
     let named = targets.named.iter().filter(|it| it.name == "mount" || it.name == "path").map(|it| &*it.value);
     named
         .chain(values(words).filter(|_| !has_mounts).filter(is_path))
-        .map(|word| command.resolve_through(word))
+        .map(|word| match (word.strip_prefix('~'), command.var("HOME")) {
+            (Some(rest), Some(home)) => command.resolve_through(Path::new(home).join(rest.trim_start_matches('/'))),
+            _ => command.resolve_through(word),
+        })
         .collect()
 }
 

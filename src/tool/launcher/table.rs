@@ -163,6 +163,7 @@ pub static LAUNCHERS: &[Launcher] = &[
     Launcher { skip: 1, ..loads(Names::Guest, "docker podman nerdctl", "container exec", CONTAINER) },
     Launcher { skip: 1, ..loads(Names::Guest, "docker podman nerdctl", "compose exec|run", CONTAINER) },
     Launcher { skip: 1, ..loads(Names::Guest, "docker-compose podman-compose", "exec|run", CONTAINER) },
+    loads(Names::Guest, "sail", "", "h|help"),
 ];
 
 pub const RUNNERS: &str = "sh bash dash ash zsh ksh fish xargs make sudo su";

@@ -203,3 +203,26 @@ fn launchers_that_take_a_shell_line_hide_nothing() {
         check("helm list").succeeded();
     }
 }
+
+#[test]
+fn the_ssh_that_carries_git_and_rsync_passes() {
+    for &door in DOORS {
+        let world = World::new();
+        // It runs the remote command here, so no host is reached.
+        let ssh = "#!/bin/bash\n[ \"$1\" = -G ] && exit\nwhile [ \"$1\" != far.invalid ]; do shift || exit; done; shift; exec sh -c \"$*\"\n";
+        world.write(world.root.join("bin/ssh"), ssh);
+        world.write("exports/report.csv", "1");
+        world.sh("mkdir $TMPDIR/far && echo 2 > $TMPDIR/far/app.log && git init -q --bare $TMPDIR/far.git");
+        world
+            .run(door, "git clone -q far.invalid:$TMPDIR/far.git copy && rsync -a far.invalid:$TMPDIR/far/ logs")
+            .passed();
+        assert_eq!(world.read("logs/app.log"), "2\n");
+
+        let upload = "rsync -a exports/ far.invalid:$TMPDIR/far";
+        world.run(door, upload).held().says("host far.invalid").says("<f+++++++++ report.csv");
+        assert!(!world.root.join("tmp/far/report.csv").exists());
+        world.run_approved(door, upload).1.succeeded();
+        assert!(world.root.join("tmp/far/report.csv").exists());
+        world.run(door, "ssh far.invalid touch $TMPDIR/far/made").held().says("outside.ssh-command");
+    }
+}
