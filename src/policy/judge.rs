@@ -15,6 +15,7 @@ use super::template::expand;
 use super::words::{Program, Words};
 use super::{Case, Policy};
 use crate::model::{Class, Command, Decision, Door, Effect, Layer, Need, RuleRef, Standing, Target, Verdict};
+use crate::sys::path::within;
 use crate::tool;
 
 static UNDESCRIBED: LazyLock<Program> = LazyLock::new(Program::default);
@@ -215,6 +216,11 @@ impl Policy {
     /// The agent's own arguments go into a pack's preview, and could switch its dry-run flag off.
     fn is_harmless(&self, preview: &[OsString], of: &Command, door: Door) -> bool {
         let Some((first, args)) = preview.split_first() else { return false };
+        // One of the project's own scripts may bear the name and ignore the flag.
+        let is_installed = first.as_encoded_bytes().split(|byte| *byte == b'/').any(|part| part == b"node_modules");
+        if within(Path::new(first), self.packs.project()) && !is_installed {
+            return false;
+        }
         let is_same = of.path.as_deref() == Some(Path::new(first));
         let program = if is_same { of.program.clone() } else { first.to_string_lossy().into_owned() };
         let command = Command { program, args: args.to_vec(), ..of.clone() };

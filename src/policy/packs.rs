@@ -62,6 +62,10 @@ impl Packs {
         named.or_else(|| Some(self.by_glob.iter().find(|(glob, _)| glob.matches(program, Bias::Wide))?.1))
     }
 
+    pub fn project(&self) -> &Path {
+        &self.place.root
+    }
+
     pub fn knows(&self, program: &str) -> bool {
         self.position(program).is_some()
     }

@@ -7,8 +7,7 @@ use super::matching::{Typed, View};
 /// Each placeholder is a whole word and becomes whole words, so nothing typed can be read as syntax.
 pub fn expand(template: &[String], view: Option<&View>) -> Vec<OsString> {
     let words = |word: &String| {
-        let is_known =
-            |name: &&str| matches!(*name, "program" | "args" | "operands" | "assignments") || name.starts_with('-');
+        let is_known = |name: &&str| matches!(*name, "program" | "args" | "operands") || name.starts_with('-');
         match word.strip_prefix('{').and_then(|word| word.strip_suffix('}')).filter(is_known) {
             Some(name) => view.map(|view| fill(name, view)).unwrap_or_default(),
             None => vec![word.into()],
@@ -24,13 +23,6 @@ fn fill(name: &str, view: &View) -> Vec<OsString> {
         "program" => vec![command.path.clone().map_or_else(|| command.program.clone().into(), Into::into)],
         "args" => command.args.clone(),
         "operands" => operands.skip(1).map(Into::into).collect(),
-        "assignments" => {
-            let is_name = |name: &str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-            operands
-                .filter(|word| word.split_once('=').is_some_and(|(name, _)| is_name(name)))
-                .map(Into::into)
-                .collect()
-        }
         _ => {
             let flags = view.words().flags.iter().filter(|flag| flag.is_named(name.trim_start_matches('-')));
             // A cluster of letters would bring other options along.

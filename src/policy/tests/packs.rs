@@ -132,6 +132,7 @@ fn a_preview_is_offered_only_if_it_is_surely_harmless() {
         "tofu -chdir=infra plan -destroy -lock=false -input=false -no-color -var a=1"
     );
     for line in [
+        "bin/kubectl delete pod web",
         "kubectl delete pod web --",
         "kubectl delete pod web --dry-run=none",
         "kubectl delete pod web --cache-dir",

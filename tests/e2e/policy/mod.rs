@@ -209,7 +209,7 @@ fn the_ssh_that_carries_git_and_rsync_passes() {
     for &door in DOORS {
         let world = World::new();
         // It runs the remote command here, so no host is reached.
-        let ssh = "#!/bin/bash\n[ \"$1\" = -G ] && exit\nwhile [ \"$1\" != far.invalid ]; do shift || exit; done; shift; exec sh -c \"$*\"\n";
+        let ssh = "#!/bin/bash\n[ \"$1\" = -G ] && exit\nwhile [ \"$1\" != far.invalid ]; do shift || exit; done; shift; PATH=/usr/bin:/bin exec sh -c \"$*\"\n";
         world.write(world.root.join("bin/ssh"), ssh);
         world.write("exports/report.csv", "1");
         world.sh("mkdir $TMPDIR/far && echo 2 > $TMPDIR/far/app.log && git init -q --bare $TMPDIR/far.git");
