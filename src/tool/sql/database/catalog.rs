@@ -1,0 +1,233 @@
+//! What the three servers' catalogs say, in one form.
+
+use anyhow::{Result, bail, ensure};
+use rustc_hash::FxHashSet;
+
+use super::{Link, mysql, postgres, sqlite};
+use crate::tool::sql::judge::calls::unfit_for_dry_run;
+use crate::tool::sql::syntax::{Dialect, Lexer, Name, Tokens};
+
+#[derive(Default)]
+pub struct Table {
+    pub name: Name,
+    /// As a person would write it.
+    pub label: String,
+    pub sql: String,
+    pub is_view: bool,
+    pub columns: Vec<Column>,
+    /// The quoted columns of the primary key, or what stands in for one.
+    pub key: Vec<String>,
+    /// Quoted columns that tell rows apart for the length of a query.
+    pub row_id: Vec<String>,
+    /// Its own foreign keys, and those that refer to it.
+    pub foreign_keys: Vec<ForeignKey>,
+    pub triggers: Vec<Trigger>,
+    /// Why its rows cannot be put back exactly.
+    pub oddity: Option<String>,
+}
+
+#[derive(Clone, Default)]
+pub struct Column {
+    pub name: String,
+    pub sql: String,
+    pub kind: String,
+    pub is_generated: bool,
+    /// The server sets it to the time of every update.
+    pub is_stamped: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum OnChange {
+    Refuse,
+    Cascade,
+    SetNull,
+    /// To defaults, or only in some columns.
+    SetOther,
+}
+
+pub struct ForeignKey {
+    pub child: Name,
+    pub parent: Name,
+    /// Quoted, the child's beside the parent's.
+    pub columns: Vec<(String, String)>,
+    pub on_delete: OnChange,
+    pub on_update: OnChange,
+}
+
+pub struct Trigger {
+    /// Such as `trigger audit`.
+    pub label: String,
+    /// In lower case, with spaces between.
+    pub events: String,
+    /// An update fires it only through these quoted columns, if there are any.
+    pub columns: Vec<String>,
+}
+
+/// Every name that is taken, in lower case.
+pub struct Inventory {
+    /// It has no tables, views, sequences or routines.
+    pub is_empty: bool,
+    pub names: FxHashSet<String>,
+    pub databases: FxHashSet<String>,
+}
+
+impl Table {
+    pub fn referrers(&self) -> impl Iterator<Item = &ForeignKey> {
+        self.foreign_keys.iter().filter(|key| key.parent == self.name)
+    }
+
+    pub fn column(&self, quoted: &str) -> Option<&Column> {
+        let exact = self.columns.iter().find(|column| column.sql == quoted);
+        exact.or_else(|| self.columns.iter().find(|column| column.sql.eq_ignore_ascii_case(quoted)))
+    }
+
+    pub fn stored_columns(&self) -> impl Iterator<Item = &Column> {
+        self.columns.iter().filter(|column| !column.is_generated)
+    }
+}
+
+/// Makes keys from one row for each pair of columns: the key's identity, the child's schema, table and
+/// column, the same for the parent, and the two rules.
+pub(super) fn foreign_keys(dialect: Dialect, rows: &[[String; 9]]) -> Vec<ForeignKey> {
+    let rule = |text: &str| match text {
+        "CASCADE" => OnChange::Cascade,
+        "SET NULL" => OnChange::SetNull,
+        "SET DEFAULT" => OnChange::SetOther,
+        _ => OnChange::Refuse,
+    };
+    let name = |schema: &String, name: &String| Name { schema: Some(schema.clone()), name: name.clone() };
+    let key = |rows: &[[String; 9]]| ForeignKey {
+        child: name(&rows[0][1], &rows[0][2]),
+        parent: name(&rows[0][4], &rows[0][5]),
+        columns: rows.iter().map(|row| (dialect.identifier(&row[3]), dialect.identifier(&row[6]))).collect(),
+        on_delete: rule(&rows[0][7]),
+        on_update: rule(&rows[0][8]),
+    };
+    rows.chunk_by(|one, other| one[..3] == other[..3]).map(key).collect()
+}
+
+/// Names in a statement, by how they could lead to code. Each is a list of strings for `IN (...)`.
+pub(super) struct Mentions {
+    pub all: String,
+    pub called: String,
+    pub dotted: String,
+}
+
+impl Link<'_> {
+    pub fn inventory(&mut self) -> Result<Inventory> {
+        let rows: Vec<[String; 2]> = match self.dialect() {
+            Dialect::Postgres => self.catalog(postgres::INVENTORY)?,
+            Dialect::Sqlite => self.rows(sqlite::INVENTORY)?,
+            Dialect::MySql => self.rows(mysql::INVENTORY)?,
+        };
+        let named = |is_database: bool| {
+            let rows = rows.iter().filter(|[sort, _]| (sort == "database") == is_database);
+            rows.map(|[_, name]| name.to_lowercase()).collect()
+        };
+        let is_empty = !self.database.name.is_empty() && rows.iter().all(|[sort, _]| sort != "content");
+        Ok(Inventory { is_empty, names: named(false), databases: named(true) })
+    }
+
+    pub fn table(&mut self, name: &Name) -> Result<Option<Table>> {
+        match self.dialect() {
+            Dialect::Postgres => postgres::table(self, name),
+            Dialect::Sqlite => sqlite::table(self, name),
+            Dialect::MySql => mysql::table(self, name),
+        }
+    }
+
+    /// Fails unless all that evaluating this text could set off, through views too, is known to be harmless.
+    pub fn vet(&mut self, text: &str) -> Result<()> {
+        let dialect = self.dialect();
+        let mut seen = FxHashSet::default();
+        let mut pending = vec![("it".to_owned(), text.to_owned())];
+        while let Some((what, text)) = pending.pop() {
+            ensure!(seen.len() < 500, "it reaches more than 500 views and policies");
+            for statement in Lexer::statements(dialect, text.as_bytes()) {
+                let tokens = statement.tokens();
+                ensure!(statement.doubt.or(statement.inexact).is_none(), "{what} cannot be read");
+                if let Some(function) = unfit_for_dry_run(tokens) {
+                    bail!("{what} calls {function}(), which a dry-run does not run");
+                }
+                let mentions = mentions(tokens);
+                let found: Vec<[String; 2]> = match dialect {
+                    Dialect::Postgres => self.catalog(&postgres::reachable(&mentions))?,
+                    Dialect::Sqlite => self.rows(&sqlite::reachable(&mentions))?,
+                    Dialect::MySql => self.rows(&mysql::reachable(&mentions))?,
+                };
+                for [what, definition] in found {
+                    ensure!(!definition.is_empty(), "it may involve {what}, which a dry-run does not run");
+                    pending.extend(seen.insert(definition.clone()).then_some((what, definition)));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn mentions(tokens: Tokens) -> Mentions {
+    let list = |is_meant: &dyn Fn(usize) -> bool| {
+        let names = (0..tokens.len()).filter(|index| is_meant(*index)).filter_map(|index| tokens.unquoted(index));
+        // A string may name a table in SQLite. The servers cut long names short.
+        let names: FxHashSet<_> = names.filter(|name| name.len() < 1000).chain([String::new()]).collect();
+        names.iter().map(|name| tokens.dialect().string(name)).collect::<Vec<_>>().join(", ")
+    };
+    let is_name = |index| tokens.dialect() == Dialect::Sqlite || !tokens.bytes(index).starts_with(b"'");
+    Mentions {
+        all: list(&is_name),
+        called: list(&|index| tokens.is(index + 1, "(")),
+        dotted: list(&|index| tokens.follows(index, ".") && !tokens.is(index + 1, "(")),
+    }
+}
+
+impl Column {
+    fn is_of(&self, kinds: &str) -> bool {
+        let base = self.kind.split(['(', ' ']).next().unwrap_or_default();
+        kinds.split(' ').any(|kind| kind == base)
+    }
+
+    /// An expression whose text is a SQL literal for a value of this column.
+    pub fn literal(&self, dialect: Dialect, value: &str) -> String {
+        match dialect {
+            Dialect::Postgres => format!("pg_catalog.format('%L', {value})"),
+            // The client would drop a carriage return, and quote() stops at a NUL.
+            Dialect::Sqlite => format!(
+                "CASE WHEN typeof({value}) = 'text' AND (instr({value}, char(0)) OR {value} GLOB '*[' || char(1, 45, 31) || ']*') \
+                 THEN 'CAST(X''' || hex({value}) || ''' AS TEXT)' WHEN typeof({value}) = 'real' AND abs({value}) = 9e999 \
+                 THEN substr('-9e999', 1 + ({value} > 0)) ELSE quote({value}) END"
+            ),
+            Dialect::MySql if self.is_of("float") => format!("IFNULL(({value}) + 0e0, 'NULL')"),
+            Dialect::MySql if self.is_of("bit") => format!("IFNULL(({value}) + 0, 'NULL')"),
+            Dialect::MySql if self.is_of("tinyint smallint mediumint int bigint decimal double") => format!("IFNULL({value}, 'NULL')"),
+            Dialect::MySql if self.is_of(mysql::BINARY) => format!("IFNULL(CONCAT('X''', HEX({value}), ''''), 'NULL')"),
+            Dialect::MySql => format!("QUOTE(CONVERT({value} USING utf8mb4))"),
+        }
+    }
+
+    /// The value as this column would store it.
+    pub fn stored(&self, dialect: Dialect, value: &str) -> String {
+        let size = self.kind.find('(').zip(self.kind.find(')')).and_then(|(from, to)| self.kind.get(from..=to));
+        match dialect {
+            Dialect::Postgres => format!("CAST(({value}) AS {})", self.kind),
+            Dialect::MySql if self.is_of("tinyint smallint mediumint int bigint") => format!("CAST(({value}) AS DECIMAL(65))"),
+            Dialect::MySql if self.is_of("decimal date time datetime timestamp float") => {
+                let base = self.kind.split(['(', ' ']).next().unwrap_or_default().replace("timestamp", "datetime");
+                format!("CAST(({value}) AS {base}{})", size.filter(|_| base != "float").unwrap_or_default())
+            }
+            Dialect::MySql | Dialect::Sqlite => format!("({value})"),
+        }
+    }
+
+    /// What stands before and after a literal in the test that the column holds exactly that.
+    pub fn holds(&self, dialect: Dialect) -> (String, String) {
+        let sql = &self.sql;
+        match dialect {
+            Dialect::Postgres => (format!("{sql}::text IS NOT DISTINCT FROM CAST("), format!(" AS {})::text", self.kind)),
+            Dialect::Sqlite => (format!("{sql} COLLATE BINARY IS "), String::new()),
+            Dialect::MySql if self.is_of("char varchar tinytext text mediumtext longtext json") => {
+                (format!("CONVERT({sql} USING utf8mb4) COLLATE utf8mb4_bin <=> "), String::new())
+            }
+            Dialect::MySql => (format!("{sql} <=> "), String::new()),
+        }
+    }
+}

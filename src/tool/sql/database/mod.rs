@@ -1,0 +1,171 @@
+//! A database that a command would act on, and how to ask it questions without changing it.
+
+mod catalog;
+mod link;
+pub mod mysql;
+pub mod postgres;
+pub mod sqlite;
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::Command;
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+pub use catalog::{Column, ForeignKey, Inventory, OnChange, Table, Trigger};
+pub use link::{Link, complaint};
+
+use super::judge::calls::calls;
+use super::syntax::{Dialect, Kind, Tokens, is_among};
+use crate::tool::helper::Helpers;
+
+/// Settings that decide which rows a statement finds. The dry-run repeats these and no others.
+const FOLLOWED: &str = "search_path schema role authorization time timezone datestyle time_zone sql_mode case_sensitive_like";
+const MOST_SETTINGS: usize = 64;
+
+/// What is serialized goes to the undo store.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Database {
+    pub dialect: Dialect,
+    /// For SQLite, its path as text.
+    pub name: String,
+    pub path: Option<OsString>,
+    /// How to connect, under the client's own names.
+    pub parameters: BTreeMap<String, String>,
+    #[serde(skip)]
+    pub password: Option<String>,
+    /// The statements that have set up the session.
+    #[serde(skip)]
+    pub settings: Vec<String>,
+    /// Why no dry-run can be trusted.
+    #[serde(skip)]
+    pub obstacle: Option<&'static str>,
+    #[serde(skip)]
+    pub enforces_keys: bool,
+    #[serde(skip)]
+    pub in_transaction: bool,
+    /// A SQLite database in memory, or in a file that is disposable or new.
+    #[serde(skip)]
+    pub is_scratch: bool,
+    #[serde(skip)]
+    pub is_read_only: bool,
+}
+
+impl Database {
+    pub fn new(dialect: Dialect, name: String) -> Self {
+        Self { dialect, name, enforces_keys: dialect != Dialect::Sqlite, ..Self::default() }
+    }
+
+    pub fn file(&self) -> Option<&Path> {
+        self.path.as_deref().map(Path::new)
+    }
+
+    pub fn parameter(&self, key: &str) -> Option<&str> {
+        self.parameters.get(key).map(String::as_str)
+    }
+
+    pub fn host(&self) -> Option<String> {
+        let named = self.parameter("host").or(self.parameter("hostaddr"));
+        (self.dialect != Dialect::Sqlite).then(|| named.unwrap_or("localhost").to_owned())
+    }
+
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        (&self.name, &self.path, &self.parameters) == (&other.name, &other.path, &other.parameters)
+    }
+
+    /// The same server, for questions about a database that does not exist.
+    pub fn server(&self) -> Self {
+        let name = if self.dialect == Dialect::Postgres { "postgres" } else { "" };
+        Self { name: name.into(), settings: Vec::new(), ..self.clone() }
+    }
+
+    /// Such as `database shop on db.internal:5432, as app`.
+    pub fn describe(&self) -> String {
+        let Some(host) = self.host() else { return format!("SQLite database {}", self.name) };
+        let port = self.parameter("port").unwrap_or(if self.dialect == Dialect::Postgres { "5432" } else { "3306" });
+        let is_local = self.dialect == Dialect::MySql && host == "localhost" && self.parameter("protocol").is_none();
+        let place = match self.parameter("hostaddr").filter(|address| *address != host) {
+            Some(address) => format!("{host} ({address}):{port}"),
+            None if is_local => self.parameter("socket").unwrap_or(&host).to_owned(),
+            None => format!("{host}:{port}"),
+        };
+        let database = if self.name.is_empty() { "server".into() } else { format!("database {}", self.name) };
+        format!("{database} on {place}, as {}", self.parameter("user").unwrap_or_default())
+    }
+
+    /// The client, set to print rows and nothing else and to stop at the first error.
+    pub fn client(&self, helpers: &Helpers, writes: bool) -> Result<Command> {
+        match self.dialect {
+            Dialect::Postgres => postgres::client(self, helpers),
+            Dialect::Sqlite => sqlite::client(self, helpers, writes),
+            Dialect::MySql => mysql::client(self, helpers),
+        }
+    }
+
+    /// Takes on a PostgreSQL setting that is given by name and value.
+    pub fn configure(&mut self, setting: &str, value: &str) {
+        if setting.eq_ignore_ascii_case("session_replication_role") {
+            self.enforces_keys = !value.eq_ignore_ascii_case("replica");
+        } else if is_among(setting.as_bytes(), FOLLOWED) || setting.contains('.') {
+            let [setting, value] = [setting, value].map(|text| Dialect::Postgres.string(text));
+            self.remember(format!("SELECT FROM pg_catalog.set_config({setting}, {value}, false)"));
+        }
+    }
+
+    fn remember(&mut self, statement: String) {
+        self.settings.retain(|known| *known != statement);
+        match self.settings.len() < MOST_SETTINGS {
+            true => self.settings.push(statement),
+            false => self.obstacle = Some("the script changes too many settings"),
+        }
+    }
+
+    /// Keeps up with what a statement does to the session.
+    pub fn follow(this: &mut Arc<Self>, tokens: Tokens) {
+        let dialect = this.dialect;
+        if tokens.is(0, "begin start commit end rollback abort") && !tokens.mentions("to") {
+            let database = Arc::make_mut(this);
+            database.in_transaction = tokens.is(0, "begin start");
+            database.settings.retain(|setting| !setting.to_ascii_lowercase().starts_with("set local") || dialect == Dialect::MySql);
+        } else if tokens.is(0, "set pragma") {
+            let items: Vec<_> = if dialect == Dialect::MySql { tokens.from(1).list().collect() } else { vec![tokens.from(1)] };
+            items.into_iter().for_each(|item| Arc::make_mut(this).set(tokens.before(1), item));
+        } else if tokens.after("discard all").is_some() || tokens.after("reset all").is_some() {
+            Arc::make_mut(this).obstacle = (!this.settings.is_empty()).then_some("the script resets its settings");
+        } else if tokens.is(0, "reset") && tokens.from(1).past("session").is(0, FOLLOWED) {
+            Arc::make_mut(this).remember(tokens.text().into_owned());
+        } else if tokens.is(0, "select") && dialect == Dialect::Postgres {
+            for (_, arguments) in calls(tokens).filter(|(name, _)| name.name == "set_config") {
+                match arguments.unquoted(1).zip(arguments.unquoted(3).filter(|_| arguments.kind(3) == Some(Kind::String) && arguments.is(4, ","))) {
+                    Some((setting, value)) => Arc::make_mut(this).configure(&setting, &value),
+                    None => Arc::make_mut(this).obstacle = Some("the script works out a setting as it runs"),
+                }
+            }
+        }
+    }
+
+    fn set(&mut self, verb: Tokens, item: Tokens) {
+        let is_variable = item.is(0, "@") && !item.is(1, "@");
+        let Some((setting, value)) = item.past("@ session local .").name().filter(|_| !is_variable) else { return };
+        let value = value.past(": = to (");
+        let word = value.unquoted(0).unwrap_or_else(|| value.before(1).text().into_owned());
+        match setting.folded().as_str() {
+            _ if value.is_empty() => {}
+            "session_replication_role" => self.configure("session_replication_role", &word),
+            "foreign_key_checks" => self.enforces_keys = !is_among(word.as_bytes(), "0 off false"),
+            "foreign_keys" if !self.in_transaction => self.enforces_keys = is_among(word.as_bytes(), "1 on true yes"),
+            // Dumps put back what they found, which is the default.
+            name if is_among(name.as_bytes(), FOLLOWED) && value.is(0, "@") => self.remember(format!("SET {name} = DEFAULT")),
+            name if is_among(name.as_bytes(), FOLLOWED) || (setting.schema.is_some() && self.dialect == Dialect::Postgres) => {
+                match calls(value).next().is_some() || value.mentions("select") {
+                    true => self.obstacle = Some("the script works out a setting as it runs"),
+                    false => self.remember(format!("{} {}", verb.text(), item.text())),
+                }
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! PostgreSQL's client and catalog.
+
+use std::process::Command;
+
+use anyhow::Result;
+
+use super::catalog::{Mentions, foreign_keys};
+use super::{Column, Database, Link, Table, Trigger};
+use crate::tool::helper::Helpers;
+use crate::tool::sql::syntax::{Dialect, Name};
+
+const DIALECT: Dialect = Dialect::Postgres;
+
+/// libpq's parameters, and the variables that stand for them.
+pub const VARIABLES: &[(&str, &str)] = &[
+    ("host", "PGHOST"),
+    ("hostaddr", "PGHOSTADDR"),
+    ("port", "PGPORT"),
+    ("dbname", "PGDATABASE"),
+    ("user", "PGUSER"),
+    ("password", "PGPASSWORD"),
+    ("passfile", "PGPASSFILE"),
+    ("options", "PGOPTIONS"),
+    ("client_encoding", "PGCLIENTENCODING"),
+    ("channel_binding", "PGCHANNELBINDING"),
+    ("gssencmode", "PGGSSENCMODE"),
+    ("krbsrvname", "PGKRBSRVNAME"),
+    ("sslmode", "PGSSLMODE"),
+    ("sslcert", "PGSSLCERT"),
+    ("sslkey", "PGSSLKEY"),
+    ("sslrootcert", "PGSSLROOTCERT"),
+    ("sslcrl", "PGSSLCRL"),
+    ("target_session_attrs", "PGTARGETSESSIONATTRS"),
+    // Debian's wrapper picks the server by this one.
+    ("cluster", "PGCLUSTER"),
+];
+
+pub fn program(name: &str, database: &Database, helpers: &Helpers) -> Result<Command> {
+    let mut command = helpers.command(name)?;
+    command.envs(VARIABLES.iter().filter_map(|(key, variable)| Some((variable, database.parameter(key)?))));
+    command.envs(database.password.as_ref().map(|password| ("PGPASSWORD", password))).env("PGDATABASE", &database.name);
+    command.env("PGCONNECT_TIMEOUT", "5").env("PGCLIENTENCODING", "UTF8").env("PGAPPNAME", "askfirst").arg("--no-password");
+    Ok(command)
+}
+
+pub fn client(database: &Database, helpers: &Helpers) -> Result<Command> {
+    let mut command = program("psql", database, helpers)?;
+    command.args(["-XqAt", "--set=ON_ERROR_STOP=1"]);
+    Ok(command)
+}
+
+pub fn opening(seconds: u64) -> String {
+    format!(
+        "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET statement_timeout = '{seconds}s'; SET lock_timeout = '2s';
+         SET standard_conforming_strings = on; SET constraint_exclusion = off; SET jit = off; SET work_mem = '64MB';
+         SET extra_float_digits = 3; SET intervalstyle = postgres; SET bytea_output = hex; SET synchronize_seqscans = off"
+    )
+}
+
+// Objects with an identifier below 16384 came with the server.
+pub const INVENTORY: &str = "
+    SELECT CASE WHEN is_content AND oid >= 16384 AND oid NOT IN (SELECT objid FROM pg_depend WHERE deptype = 'e')
+        THEN 'content' ELSE 'name' END, name
+    FROM (SELECT oid, relname AS name, relkind NOT IN ('i', 't') AS is_content FROM pg_class
+        UNION ALL SELECT oid, proname, true FROM pg_proc WHERE oid >= 16384
+        UNION ALL SELECT oid, typname, false FROM pg_type
+        UNION ALL SELECT oid, nspname, false FROM pg_namespace
+        UNION ALL SELECT oid, extname, false FROM pg_extension
+        UNION ALL SELECT oid, tgname, false FROM pg_trigger) AS object
+    UNION ALL SELECT 'content', '' WHERE EXISTS (SELECT FROM pg_largeobject_metadata)
+    UNION ALL SELECT 'database', datname FROM pg_database";
+
+impl Link<'_> {
+    /// Asks PostgreSQL's catalog, where no function or operator of the user's can stand in for the server's.
+    pub fn catalog<const WIDTH: usize>(&mut self, query: &str) -> Result<Vec<[String; WIDTH]>> {
+        self.send("SAVEPOINT catalog; SET LOCAL search_path = pg_catalog, pg_temp");
+        let rows = self.rows(query);
+        self.send("ROLLBACK TO catalog");
+        rows
+    }
+
+    /// The identifier that the session would find by a name, through a function such as `to_regclass`.
+    pub fn resolve(&mut self, function: &str, name: &Name) -> Result<Option<u32>> {
+        let name = DIALECT.string(&name.sql(DIALECT));
+        Ok(self.value(&format!("SELECT pg_catalog.{function}({name}::pg_catalog.text)::pg_catalog.oid"))?.parse().ok())
+    }
+}
+
+/// What the names could set off, each with its definition, or with none if it must not run.
+pub(super) fn reachable(mentions: &Mentions) -> String {
+    let Mentions { all, called, dotted } = mentions;
+    format!(
+        "WITH RECURSIVE relation AS (
+            SELECT oid FROM pg_class WHERE relname = ANY (ARRAY[{all}]::name[]) AND oid >= 16384
+            UNION SELECT inhrelid FROM pg_inherits JOIN relation ON inhparent = relation.oid),
+        own AS (SELECT oid, proname FROM pg_proc p WHERE oid >= 16384 AND NOT EXISTS (
+            SELECT FROM pg_depend WHERE classid = 'pg_proc'::regclass AND objid = p.oid AND deptype = 'e')),
+        kind AS (
+            SELECT oid FROM pg_type WHERE typname = ANY (ARRAY[{all}]::name[]) AND oid >= 16384
+            UNION SELECT inner_type FROM kind JOIN pg_type t USING (oid), LATERAL (
+                SELECT typbasetype UNION SELECT typelem UNION SELECT rngsubtype FROM pg_range WHERE rngtypid = t.oid
+                UNION SELECT atttypid FROM pg_attribute WHERE attrelid = typrelid) AS part (inner_type))
+        SELECT 'view ' || relname, pg_get_viewdef(oid) FROM pg_class JOIN relation USING (oid) WHERE relkind = 'v'
+        UNION ALL SELECT 'foreign table ' || relname, '' FROM pg_class JOIN relation USING (oid) WHERE relkind = 'f'
+        UNION ALL SELECT 'policy ' || polname, pg_get_expr(polqual, polrelid) FROM pg_policy
+            WHERE polrelid IN (TABLE relation) AND polqual IS NOT NULL AND row_security_active(polrelid)
+        UNION ALL SELECT 'a check of ' || contypid::regtype, pg_get_expr(conbin, 0) FROM pg_constraint
+            WHERE contypid IN (TABLE kind) AND conbin IS NOT NULL
+        UNION ALL SELECT 'the function ' || proname, '' FROM own WHERE proname = ANY (ARRAY[{called}]::name[])
+        UNION ALL SELECT 'the function ' || proname, '' FROM pg_proc WHERE proname = ANY (ARRAY[{dotted}]::name[])
+            AND (provolatile = 'v' OR oid IN (SELECT oid FROM own))
+            AND pronargs > 0 AND pronargs - pronargdefaults <= 1 AND proargtypes[0] <> 'internal'::regtype
+        UNION ALL SELECT 'the function ' || proname || ' through ' || pg_describe_object(classid, objid, 0), ''
+            FROM own JOIN pg_depend ON refclassid = 'pg_proc'::regclass AND refobjid = own.oid
+            WHERE classid IN ('pg_operator'::regclass, 'pg_amproc'::regclass, 'pg_cast'::regclass)
+            OR (classid = 'pg_class'::regclass AND objsubid = 0 AND (objid IN (TABLE relation)
+                OR objid IN (SELECT indexrelid FROM pg_index WHERE indrelid IN (TABLE relation))))
+            OR (classid = 'pg_statistic_ext'::regclass
+                AND objid IN (SELECT oid FROM pg_statistic_ext WHERE stxrelid IN (TABLE relation)))"
+    )
+}
+
+pub(super) fn table(link: &mut Link, name: &Name) -> Result<Option<Table>> {
+    let Some(oid) = link.resolve("to_regclass", name)? else { return Ok(None) };
+    let Some([schema, name, kind, oddity]) = link
+        .catalog(&format!(
+            "SELECT nspname, relname, relkind, CASE
+                WHEN relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid) THEN 'other tables inherit from it'
+                WHEN row_security_active(c.oid) THEN 'row security may hide some of its rows' END
+             FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = {oid}"
+        ))?
+        .pop()
+    else {
+        return Ok(None);
+    };
+    let columns: Vec<[String; 4]> = link.catalog(&format!(
+        "SELECT attname, format_type(atttypid, atttypmod), attgenerated <> '',
+            (SELECT array_position(conkey, attnum) FROM pg_constraint WHERE conrelid = {oid} AND contype = 'p')
+         FROM pg_attribute WHERE attrelid = {oid} AND attnum > 0 AND NOT attisdropped ORDER BY attnum"
+    ))?;
+    let rule = |column: &str| {
+        format!("CASE {column} WHEN 'c' THEN 'CASCADE' WHEN 'd' THEN 'SET DEFAULT' WHEN 'n' THEN 'SET NULL' END")
+    };
+    // Partitions carry copies of a key, which would count its rows again.
+    let keys = link.catalog(&format!(
+        "SELECT k.oid, cn.nspname, c.relname, ca.attname, pn.nspname, p.relname, pa.attname,
+            CASE WHEN pg_get_constraintdef(k.oid) LIKE '%SET NULL (%' THEN 'SET DEFAULT' ELSE {} END, {}
+         FROM pg_constraint k CROSS JOIN unnest(conkey, confkey) WITH ORDINALITY AS pair (own, referred, place)
+         JOIN pg_class c ON c.oid = conrelid JOIN pg_namespace cn ON cn.oid = c.relnamespace
+         JOIN pg_class p ON p.oid = confrelid JOIN pg_namespace pn ON pn.oid = p.relnamespace
+         JOIN pg_attribute ca ON (ca.attrelid, ca.attnum) = (conrelid, own)
+         JOIN pg_attribute pa ON (pa.attrelid, pa.attnum) = (confrelid, referred)
+         WHERE contype = 'f' AND {oid} IN (conrelid, confrelid) AND NOT EXISTS (
+            SELECT FROM pg_constraint origin WHERE origin.oid = k.conparentid AND {oid} IN (origin.conrelid, origin.confrelid))
+         ORDER BY c.relname, conname, k.oid, place",
+        rule("confdeltype"),
+        rule("confupdtype"),
+    ))?;
+    let triggers: Vec<[String; 3]> = link.catalog(&format!(
+        "SELECT DISTINCT 'trigger ' || tgname, concat(CASE WHEN tgtype & 4 > 0 THEN 'insert ' END,
+            CASE WHEN tgtype & 8 > 0 THEN 'delete ' END, CASE WHEN tgtype & 16 > 0 THEN 'update ' END,
+            CASE WHEN tgtype & 32 > 0 THEN 'truncate' END),
+            (SELECT string_agg(attname, E'\\n') FROM pg_attribute WHERE attrelid = tgrelid AND attnum = ANY (tgattr))
+         FROM pg_trigger WHERE NOT tgisinternal AND tgenabled IN ('O', 'A')
+            AND (tgrelid = {oid} OR tgrelid IN (SELECT relid FROM pg_partition_tree({oid})))
+         UNION SELECT 'rule ' || rulename, CASE ev_type WHEN '2' THEN 'update' WHEN '3' THEN 'insert' ELSE 'delete' END, ''
+         FROM pg_rewrite WHERE ev_class = {oid} AND ev_type <> '1' AND ev_enabled <> 'D' ORDER BY 1"
+    ))?;
+    let name = Name { schema: Some(schema), name };
+    let is_view = !matches!(kind.as_str(), "r" | "p");
+    let mut key: Vec<_> = columns.iter().filter_map(|[name, .., place]| Some((place.parse::<u32>().ok()?, name))).collect();
+    key.sort();
+    Ok(Some(Table {
+        label: name.to_string().trim_start_matches("public.").to_owned(),
+        sql: name.sql(DIALECT),
+        name,
+        is_view,
+        key: key.into_iter().map(|(_, name)| DIALECT.identifier(name)).collect(),
+        row_id: if is_view { Vec::new() } else { vec!["tableoid".into(), "ctid".into()] },
+        columns: (columns.into_iter())
+            .map(|[name, kind, generated, _]| Column {
+                sql: DIALECT.identifier(&name),
+                name,
+                kind,
+                is_generated: generated == "t",
+                is_stamped: false,
+            })
+            .collect(),
+        foreign_keys: foreign_keys(DIALECT, &keys),
+        triggers: (triggers.into_iter())
+            .map(|[label, events, columns]| Trigger {
+                label,
+                events,
+                columns: columns.lines().map(|name| DIALECT.identifier(name)).collect(),
+            })
+            .collect(),
+        oddity: Some(oddity).filter(|oddity| !oddity.is_empty()),
+    }))
+}

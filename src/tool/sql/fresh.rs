@@ -1,0 +1,73 @@
+//! Lets a script change what it has itself made, as dumps and first migrations do.
+//!
+//! Its CREATE may fail because the name is taken, and the client would go on, so only the catalog can
+//! tell. It is consulted only for a command that would otherwise be asked about.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+
+use super::database::{Database, Inventory};
+use super::judge::{Made, Reach};
+use super::script::{History, Step};
+use crate::tool::helper::Helpers;
+
+/// Longer names are cut short by the server.
+const LONGEST_NAME: usize = 63;
+const MOST_DATABASES: usize = 16;
+
+/// Takes the risk from each step that can harm nothing that exists now.
+pub fn waive(steps: &mut [Step], history: &History, helpers: &Helpers) {
+    let mut known: Vec<(Arc<Database>, Option<Inventory>)> = Vec::new();
+    for step in steps {
+        let Some(reach) = step.finding.risk.as_ref().map(|risk| risk.reach) else { continue };
+        if reach == Reach::Beyond || (history.made.is_empty() && reach != Reach::SubjectIfAny) {
+            continue;
+        }
+        let is_same = |(database, _): &&(Arc<Database>, _)| database.is_same_as(&step.database);
+        if !known.iter().any(|known| is_same(&known)) && known.len() < MOST_DATABASES {
+            known.push((step.database.clone(), inventory(&step.database, history, helpers)));
+        }
+        if let Some((_, Some(inventory))) = known.iter().find(is_same)
+            && harms_nothing(step, reach, history, inventory)
+        {
+            step.finding.risk = None;
+        }
+    }
+}
+
+fn inventory(database: &Database, history: &History, helpers: &Helpers) -> Option<Inventory> {
+    let error = match database.talk(helpers, |link| link.inventory()) {
+        Ok(inventory) => return Some(inventory),
+        Err(error) => error.to_string(),
+    };
+    let is_missing = error.contains("Unknown database") || error.ends_with(&format!("database \"{}\" does not exist", database.name));
+    if !is_missing || history.made.get(&database.name.to_lowercase()) != Some(&Made::EmptyDatabase) {
+        return None;
+    }
+    let databases = database.server().talk(helpers, |link| link.inventory()).ok()?.databases;
+    Some(Inventory { is_empty: true, names: FxHashSet::default(), databases })
+}
+
+fn harms_nothing(step: &Step, reach: Reach, history: &History, inventory: &Inventory) -> bool {
+    let tokens = step.statement.tokens();
+    let is_other_database = |name: String| inventory.databases.contains(&name.to_lowercase()) && name != step.database.name;
+    if (0..tokens.len()).any(|index| tokens.is(index + 1, ".") && tokens.unquoted(index).is_some_and(is_other_database)) {
+        return false;
+    }
+    let is_about_database = super::judge::object(tokens).0 == "database" && tokens.is(0, "alter drop comment");
+    if inventory.is_empty && !is_about_database {
+        return true;
+    }
+    let Some(name) = step.finding.subject.as_ref().map(|name| name.folded()) else { return false };
+    let taken = if is_about_database { &inventory.databases } else { &inventory.names };
+    let is_free = name.len() <= LONGEST_NAME && !taken.contains(&name) && !history.renamed.contains(&name);
+    let made = history.made.get(&name);
+    is_free
+        && match reach {
+            Reach::Rows => made == Some(&Made::Table),
+            Reach::Subject => made.is_some(),
+            Reach::SubjectIfAny => true,
+            Reach::Database | Reach::Beyond => false,
+        }
+}

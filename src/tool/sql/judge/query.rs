@@ -1,0 +1,138 @@
+//! Queries, and the statements that add, change or remove rows.
+
+use super::calls::{calls, is_harmless};
+use super::{Finding, Made, Reach, changes_quoting, kind_of};
+use crate::tool::sql::syntax::{Dialect, Kind, Name, Tokens};
+use crate::tool::sql::{CALL, UPDATE};
+
+const MODIFIERS: &str = "low_priority high_priority delayed quick ignore or rollback abort replace fail into from only";
+
+pub fn add(tokens: Tokens, findings: &mut Vec<Finding>) {
+    let known = findings.len();
+    let heads = tokens.words().filter(|index| tokens.is(*index, "delete update insert replace merge"));
+    // Only a WITH puts one change inside another statement.
+    let heads = heads.take_while(|index| *index == 0 || tokens.is(0, "with (")).take(1000);
+    findings.extend(heads.filter_map(|index| change(tokens, index)));
+    if let Some(into) = tokens.find("into").filter(|_| tokens.dialect() == Dialect::Postgres && findings.len() == known) {
+        let name = tokens.from(into + 1).past("temp temporary unlogged table").name().map(|(name, _)| name);
+        findings.push(Finding { makes: Some(Made::Table), ..Finding::new("create", tokens, name) });
+    }
+    let targets: Vec<_> = findings.iter().skip(known).filter_map(|finding| finding.subject.clone()).collect();
+    let read = tables_read(tokens).into_iter().filter(|table| !targets.contains(table));
+    findings.extend(read.map(|table| Finding::new("select", tokens, Some(table))));
+    if findings.len() == known {
+        findings.push(Finding::new("select", tokens, None));
+    }
+    add_calls(tokens, Reach::Beyond, findings);
+}
+
+/// The change that starts at this word, if it starts one.
+fn change(tokens: Tokens, index: usize) -> Option<Finding> {
+    let own = tokens.from(index).within_group();
+    let is_clause = tokens.follows(index, ". for key do then or on") && !tokens.follows(index.wrapping_sub(1), "set using");
+    let is_whole = match own.bytes(0).to_ascii_lowercase().as_slice() {
+        b"update" => own.find("set").is_some(),
+        b"delete" => own.is(1, "from") || tokens.dialect() == Dialect::MySql,
+        _ => own.is(1, "into or"),
+    };
+    if index > 0 && (is_clause || !is_whole) {
+        return None;
+    }
+    let target = own.from(1).past(MODIFIERS);
+    let modifiers = own.before(target.position() - own.position());
+    let mut table = target.past("(").name().map(|(name, _)| name);
+    let is_upsert = || own.words().any(|at| own.is(at, "update") && own.follows(at, "do key") && !own.follows(at - 1, "no"));
+    let verb = match super::listed(own, "delete update merge") {
+        Some(verb) => verb,
+        None if modifiers.mentions("replace") => "replace",
+        None if is_upsert() => "update",
+        None if table.as_ref().is_some_and(is_catalog) => "update",
+        None => return Some(Finding::new("insert", own, table)),
+    };
+    let references = own.cut("where set").0;
+    let is_joined = tokens.dialect() == Dialect::MySql
+        && own.is(0, "delete update")
+        && (references.mentions("join straight_join using ,") || (verb == "delete" && !modifiers.mentions("from")));
+    let reach = match &table {
+        Some(table) if is_catalog(table) && tokens.dialect() != Dialect::Sqlite => Reach::Beyond,
+        _ if is_joined => Reach::Database,
+        _ => Reach::Rows,
+    };
+    if is_joined {
+        let named = if verb == "delete" { references.cut("using").1 } else { target };
+        let named = if named.is_empty() || named.is(1, "(") { references.cut("from").1 } else { named };
+        table = target_among(own, named.past("from using").cut("where set").0).or(table);
+    }
+    Some(Finding::new(verb, own, table).risks(kind_of(verb), reach))
+}
+
+/// The table that MySQL's joined DELETE or UPDATE changes first, seen through its alias.
+fn target_among(own: Tokens, references: Tokens) -> Option<Name> {
+    let alias = match own.is(0, "delete") {
+        true => own.from(1).past(MODIFIERS).name()?.0.name,
+        false => own.cut("set").1.from(1).name()?.0.schema?,
+    };
+    let starts = (0..references.len()).filter(|at| *at == 0 || references.follows(*at, "join straight_join ,"));
+    let is_meant = |(name, rest): &(Name, Tokens)| name.name == alias || rest.past("as").unquoted(0).as_ref() == Some(&alias);
+    starts.filter_map(|at| references.from(at).name()).find(is_meant).map(|(name, _)| name)
+}
+
+fn is_catalog(table: &Name) -> bool {
+    let name = table.folded();
+    name.starts_with("pg_") || ["sqlite_master", "sqlite_schema", "sqlite_dbpage"].contains(&&*name) || table.schema.as_deref() == Some("mysql")
+}
+
+/// The tables in FROM lists and joins, for rules that name tables.
+fn tables_read(tokens: Tokens) -> Vec<Name> {
+    #[derive(Clone, Copy, PartialEq)]
+    enum Clause {
+        Expression,
+        Query,
+        From,
+    }
+    let mut tables = Vec::new();
+    if !tokens.words().any(|index| tokens.is(index, "from table join")) {
+        return tables;
+    }
+    let mut clauses = vec![Clause::Expression];
+    for index in 0..tokens.len() {
+        let Some(clause) = clauses.last_mut() else { break };
+        if tokens.is(index, "select update delete where group order having limit window returning set for") {
+            *clause = Clause::Query;
+        } else if tokens.is(index, "from using") && *clause == Clause::Query && !tokens.follows(index, "distinct") {
+            *clause = Clause::From;
+        }
+        let opens_list = *clause == Clause::From && tokens.is(index, "from using , join");
+        if opens_list || tokens.is(index, "table") {
+            let named = tokens.from(index + 1).past("only lateral");
+            let is_table = |(_, rest): &(Name, Tokens)| named.kind(0) != Some(Kind::String) && !rest.is(0, "(");
+            tables.extend(named.name().filter(is_table).map(|(name, _)| name));
+        } else if tokens.is(index, "(") {
+            clauses.push(Clause::Expression);
+        } else if tokens.is(index, ")") {
+            clauses.pop();
+        }
+    }
+    tables
+}
+
+/// Adds the calls of functions that are not known to be harmless.
+pub fn add_calls(tokens: Tokens, reach: Reach, findings: &mut Vec<Finding>) {
+    let dialect = tokens.dialect();
+    let mut reported = false;
+    for (function, bracket) in calls(tokens) {
+        let literal = |index| bracket.unquoted(index).filter(|_| bracket.kind(index) == Some(Kind::String) && bracket.is(index + 1, ", ) :"));
+        if function.name == "setval" && let Some(sequence) = literal(1) {
+            let name = sequence.rsplit('.').next().unwrap_or_default().replace('"', "");
+            let finding = Finding::new("alter", bracket, Some(Name { schema: None, name }));
+            findings.push(finding.risks(&UPDATE, Reach::Subject));
+        } else if function.name == "set_config" {
+            if literal(1).is_none_or(|setting| changes_quoting(&setting, &literal(3).unwrap_or("sjis".into()))) {
+                findings.push(Finding::unknown("it may change how the server reads strings"));
+            }
+        } else if !is_harmless(dialect, &function) && !std::mem::replace(&mut reported, true) {
+            let why = format!("it calls {function}(), which is not known to be harmless");
+            findings.push(Finding::opaque("call", &CALL, reach, why));
+        }
+    }
+}

@@ -1,0 +1,260 @@
+//! DELETE, UPDATE and the INSERTs that overwrite, rebuilt as queries for the same rows.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::report::{counted, shown};
+use super::rows::{Measure, Rows, SAMPLED};
+use super::survey::Survey;
+use crate::model::text;
+use crate::tool::sql::database::{Column, ForeignKey, Table};
+use crate::tool::sql::judge::calls::{is_random, reads_clock, unfit_for_dry_run};
+use crate::tool::sql::syntax::{Dialect, Kind, Name, Tokens};
+use crate::tool::sql::undo::Assignment;
+
+/// The clauses of a DELETE or an UPDATE.
+struct Clauses<'a> {
+    /// The table, with its alias and, in MySQL, what it is joined to.
+    target: Tokens<'a>,
+    set: Tokens<'a>,
+    /// The further tables of USING or FROM.
+    others: Tokens<'a>,
+    condition: Tokens<'a>,
+    tail: Tokens<'a>,
+}
+
+/// A column that is set, and the expression if it is a whole one.
+type Setting<'a> = (Column, Option<Tokens<'a>>);
+
+fn clauses(tokens: Tokens<'_>) -> Result<Clauses<'_>> {
+    let mysql = tokens.dialect() == Dialect::MySql;
+    let rest = tokens.from(1).past("low_priority quick ignore or rollback abort fail");
+    ensure!(!rest.is(0, "replace"), "OR REPLACE also deletes the rows that are in its way");
+    let (head, rest) = rest.cut("where returning order limit");
+    let (condition, rest) = rest.cut("returning order limit");
+    let tail = if rest.is(0, "returning") { rest.cut("order limit").1 } else { rest.cut("returning").0 };
+    let (condition, none) = (condition.from(1), head.before(0));
+    ensure!(condition.after("current of").is_none(), "it goes by a cursor");
+    if tokens.is(0, "update") {
+        let (target, set) = head.cut("set");
+        let (set, others) = set.from(1).cut("from");
+        return Ok(Clauses { target, set, others: others.from(1), condition, tail });
+    }
+    let (target, others) = match head.after("from") {
+        Some(head) => head.cut("using"),
+        None => head.cut("from"),
+    };
+    if mysql && !others.is_empty() {
+        ensure!(target.find(",").is_none(), "it deletes from several tables at once");
+        return Ok(Clauses { target: others.from(1), set: none, others: none, condition, tail });
+    }
+    Ok(Clauses { target, set: none, others: others.from(1), condition, tail })
+}
+
+/// The queries of a WITH before this change, without those that are changes themselves.
+fn leading_queries(whole: Tokens, own: Tokens) -> Result<String> {
+    let before = whole.before(own.position());
+    let Some(start) = before.words().find(|index| before.is(*index, "with")) else { return Ok(String::new()) };
+    let list = before.from(start + 1);
+    let (mut kept, mut changes) = (Vec::new(), Vec::new());
+    for query in list.past("recursive").list() {
+        let body = query.cut("as").1.from(1).past("not materialized").from(1);
+        let uses_change = |tokens: Tokens| tokens.names().any(|name| changes.contains(&name));
+        if body.is_empty() || body.is(0, "insert update delete merge") || uses_change(body) {
+            changes.extend(query.names().next());
+        } else {
+            kept.push(query.text());
+        }
+    }
+    ensure!(!own.names().any(|name| changes.contains(&name)), "it depends on what another part of it changes");
+    let with = if list.is(0, "recursive") { "WITH RECURSIVE" } else { "WITH" };
+    Ok(if kept.is_empty() { String::new() } else { format!("{with} {}", kept.join(", ")) })
+}
+
+/// What the table is called in the statement, if not by its name.
+fn alias(tokens: Tokens, clauses: &Clauses, name: &Name) -> Option<String> {
+    let target = clauses.target;
+    let is_joined = target.dialect() == Dialect::MySql && target.find("join straight_join ,").is_some();
+    if is_joined && tokens.is(0, "delete") {
+        return tokens.from(1).past("low_priority quick ignore from").name().map(|(name, _)| name.name);
+    } else if let Some(qualifier) = clauses.set.name().and_then(|(column, _)| column.schema).filter(|_| is_joined) {
+        return Some(qualifier);
+    }
+    let rest = target.past("only").name()?.1.past("* as");
+    let is_alias = !rest.is(0, "indexed not partition use force ignore join inner left right cross natural straight_join");
+    rest.unquoted(0).filter(|alias| is_alias && *alias != name.name)
+}
+
+fn settings<'a>(set: Tokens<'a>, table: &Table, alias: &str) -> Result<Vec<Setting<'a>>> {
+    let mut settings: Vec<Setting> = Vec::new();
+    for item in set.list() {
+        let (left, right) = item.cut("=");
+        let pairs: Vec<_> = match (left.group(), right.from(1).past("row").group()) {
+            (None, _) => vec![(left, Some(right.from(1)))],
+            (Some((names, _)), Some((values, _))) if !values.is(0, "select with") => names.list().zip(values.list().map(Some)).collect(),
+            (Some((names, _)), _) => names.list().map(|name| (name, None)).collect(),
+        };
+        for (left, value) in pairs {
+            let (name, rest) = left.name().context("its SET clause cannot be read")?;
+            let is_postgres = set.dialect() == Dialect::Postgres;
+            ensure!(is_postgres || name.schema.as_ref().is_none_or(|schema| schema == alias), "it updates several tables at once");
+            let column = name.schema.as_ref().filter(|_| is_postgres).unwrap_or(&name.name);
+            let found = table.column(&set.dialect().identifier(column));
+            let column = found.with_context(|| format!("{} has no column {column}", table.label))?.clone();
+            let is_part = is_postgres && (name.schema.is_some() || !rest.is_empty());
+            let is_repeated = settings.extract_if(.., |(known, _)| known.sql == column.sql).count() > 0;
+            settings.push((column, value.filter(|_| !is_part && !is_repeated)));
+        }
+    }
+    Ok(settings)
+}
+
+/// Whether text holds something that a query of ours would take otherwise than the statement does.
+fn is_alien(tokens: Tokens) -> bool {
+    let is_parameter = |index| tokens.is(index, "$") && tokens.kind(index + 1) == Some(Kind::Number);
+    let has_variable = tokens.dialect() != Dialect::Postgres && tokens.mentions("@ ? $");
+    has_variable || tokens.mentions("; into") || (0..tokens.len()).any(is_parameter)
+}
+
+impl Survey<'_, '_> {
+    fn subject(&mut self) -> Result<Arc<Table>> {
+        let name = self.step.finding.subject.clone().context("it names no table")?;
+        self.table(&name)
+    }
+
+    fn count(&mut self, table: &Arc<Table>, filter: &str) -> Result<Measure> {
+        let rows = self.rows(table, filter);
+        (self.scene.progress)(&format!("counting rows in {}", table.label));
+        self.known.counting = Some((table.label.clone(), rows.select("1")));
+        rows.measure(self.link, true)
+    }
+
+    pub fn edit(&mut self, tokens: Tokens) -> Result<()> {
+        let (dialect, whole) = (tokens.dialect(), self.step.statement.tokens());
+        let clauses = clauses(tokens)?;
+        let Clauses { target, others, condition, tail, .. } = clauses;
+        let with = leading_queries(whole, tokens)?;
+        let table = self.subject()?;
+        let choosing = [target, others, condition, tail];
+        ensure!(!choosing.into_iter().any(is_alien), "it has variables or parameters");
+        ensure!(!choosing.into_iter().any(is_random), "it picks its rows at random");
+        let alias = alias(tokens, &clauses, &table.name);
+        let rows = Rows {
+            table: table.clone(),
+            with,
+            from: [target, others].iter().filter(|part| !part.is_empty()).map(|part| part.text()).collect::<Vec<_>>().join(", "),
+            alias: dialect.identifier(alias.as_ref().unwrap_or(&table.name.name)),
+            filter: if condition.is_empty() { "true".into() } else { format!("({})", condition.text()) },
+            tail: tail.text().into_owned(),
+        };
+        self.link.vet(&rows.select("1"))?;
+        let inner_names = whole.before(tokens.position()).names().chain(tokens.from(target.position() - tokens.position()).cut("set where").1.names());
+        for name in inner_names.chain(others.names()).chain(target.past("only").from(1).names()).collect::<Vec<_>>() {
+            let is_own_qualifier = name == table.name.folded() && !tokens.mentions("select") && others.is_empty();
+            self.reads(&name, is_own_qualifier);
+        }
+        let is_bare = target.name().is_some_and(|(_, rest)| rest.is_empty()) && others.is_empty() && tail.is_empty() && rows.with.is_empty();
+        let filter = if is_bare { rows.filter.clone() } else { rows.membership()? };
+        let measure = self.count(&table, &filter)?;
+        let share = format!("{} of {}", measure.count, text::count(measure.total, "row"));
+        if tokens.is(0, "delete") {
+            self.report.would(format!("delete {share} from {}", table.label));
+            self.show_rows(&table, &measure);
+            let taken = self.delete(&table, &filter, measure)?;
+            self.ask_about("delete", &taken);
+            return Ok(());
+        }
+        self.report.would(format!("update {share} in {}", table.label));
+        self.report.question = format!("update {}", counted(measure.count, &table));
+        let settings = settings(clauses.set, &table, alias.as_ref().unwrap_or(&table.name.name))?;
+        let mut rows = rows;
+        if self.known.gone.contains_key(&table.name) && !table.is_view {
+            let left = self.rows(&table, "true");
+            let id: Vec<_> = table.row_id.iter().map(|column| rows.qualified(column)).collect();
+            ensure!(!id.is_empty(), "earlier statements delete from {}, which has no primary key", table.label);
+            rows.filter = format!("{} AND ({}) IN ({})", rows.filter, id.join(", "), left.select(&table.row_id.join(", ")));
+        }
+        if measure.count > 0 { self.change(rows, &settings, &measure) } else { Ok(()) }
+    }
+
+    /// The new value as an expression, if a query can foresee it.
+    fn foresee(&mut self, settings: &[Setting], index: usize) -> Option<String> {
+        let (column, value) = settings.get(index)?;
+        let value = value.filter(|value| !value.is(0, "default") && !is_alien(*value) && !is_random(*value) && !reads_clock(*value))?;
+        // In MySQL an expression sees the columns that were set before it.
+        let is_set = |name: String| settings[..index].iter().any(|(earlier, _)| earlier.name.to_lowercase() == name);
+        let is_unfit = unfit_for_dry_run(value).is_some() || (value.dialect() == Dialect::MySql && value.names().any(is_set));
+        let stored = column.stored(value.dialect(), &value.text());
+        let is_plain = value.len() == 1 && matches!(value.kind(0), Some(Kind::String | Kind::Number));
+        (!is_unfit && (is_plain || self.link.vet(&value.text()).is_ok())).then_some(stored)
+    }
+
+    fn change(&mut self, rows: Rows, settings: &[Setting], measure: &Measure) -> Result<()> {
+        let (dialect, table) = (self.link.dialect(), rows.table.clone());
+        let assignments: Vec<_> = (settings.iter().enumerate())
+            .map(|(index, (column, _))| Assignment { column: column.clone(), value: self.foresee(settings, index) })
+            .collect();
+        let is_kept = |column: &&Column| !settings.iter().any(|(set, _)| set.sql == column.sql);
+        let keys: Vec<_> = table.key.iter().filter_map(|name| table.column(name)).filter(is_kept).collect();
+        let mut cells: Vec<_> = keys.iter().map(|column| rows.literal(dialect, column)).collect();
+        for (Assignment { column, value }, (_, written)) in assignments.iter().zip(settings) {
+            let unforeseen = || dialect.string(&written.map_or("?".into(), |written| written.text()));
+            cells.extend([rows.literal(dialect, column), value.as_ref().map_or_else(unforeseen, |value| column.literal(dialect, value))]);
+        }
+        let mut sample = Vec::new();
+        self.link.each(&rows.in_order(&cells, Some(SAMPLED as u64)), |cells| {
+            let same = keys.iter().zip(&cells).map(|(column, cell)| shown(&column.name, cell));
+            let pairs = assignments.iter().zip(cells.get(keys.len()..).unwrap_or_default().chunks_exact(2));
+            let changed = pairs.map(|(one, pair)| format!("{} -> {}", shown(&one.column.name, &pair[0]), shown(&one.column.name, &pair[1])));
+            sample.push(same.chain(changed).collect());
+            Ok(())
+        })?;
+        let heads = keys.iter().copied().chain(settings.iter().map(|(column, _)| column)).map(|column| column.name.clone());
+        self.report.sample(heads.collect(), sample, measure.count);
+        self.report.digests.push(measure.digest.clone());
+        let columns: Vec<_> = settings.iter().map(|(column, _)| column.sql.clone()).collect();
+        let value_of = |name: &String| match assignments.iter().find(|one| one.column.sql.eq_ignore_ascii_case(name)) {
+            Some(assignment) => assignment.value.clone(),
+            None => Some(rows.qualified(name)),
+        };
+        let narrowed = |test: String| Rows { filter: format!("{} AND {test}", rows.filter), ..rows.clone() };
+        self.save_values(rows.clone(), assignments.clone(), measure);
+        self.report.fires(&table, "update", &columns);
+        for key in table.foreign_keys.iter().filter(|key| key.child == table.name && key.parent != table.name && self.step.database.enforces_keys) {
+            let is_set = key.columns.iter().any(|(own, _)| columns.iter().any(|column| column.eq_ignore_ascii_case(own)));
+            let values: Option<Vec<_>> = key.columns.iter().map(|(own, _)| value_of(own)).collect();
+            if let Some(values) = values.filter(|_| is_set && rows.tail.is_empty()) {
+                self.check_parents(key, &values, narrowed)?;
+            }
+        }
+        self.update(&table, &columns, 0, |key| {
+            let differs = |(_, name): &(String, String)| {
+                let (old, new) = (rows.qualified(name), value_of(name)?);
+                Some(format!("({old} = {new}) IS NOT TRUE"))
+            };
+            match key.columns.iter().map(differs).collect::<Option<Vec<_>>>().filter(|_| rows.tail.is_empty()) {
+                Some(tests) => narrowed(format!("({})", tests.join(" OR "))).membership(),
+                None => rows.membership(),
+            }
+        })?;
+        self.known.changed.insert(table.name.folded());
+        Ok(())
+    }
+
+    fn check_parents(&mut self, key: &ForeignKey, values: &[String], narrowed: impl Fn(String) -> Rows) -> Result<()> {
+        let parent = self.table(&key.parent)?;
+        let referred: Vec<_> = key.columns.iter().map(|(_, referred)| referred.as_str()).collect();
+        let present: String = values.iter().map(|value| format!("{value} IS NOT NULL AND ")).collect();
+        let found = format!("({}) IN (SELECT {} FROM {})", values.join(", "), referred.join(", "), parent.sql);
+        let strays = narrowed(format!("{present}({found}) IS NOT TRUE")).count(self.link)?;
+        if strays > 0 {
+            self.report.warn(format!("it would fail: {} would refer to no row of {}", text::count(strays, "row"), parent.label));
+        }
+        Ok(())
+    }
+
+    pub fn upsert(&mut self, _tokens: Tokens) -> Result<()> {
+        bail!("which rows it overwrites is not worked out")
+    }
+}

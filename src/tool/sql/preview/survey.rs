@@ -1,0 +1,195 @@
+//! Goes through a script's steps with the database, keeping track of what the earlier ones did.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, bail};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::report::Report;
+use super::rows::Rows;
+use crate::model::text;
+use crate::tool::Scene;
+use crate::tool::sql::database::{Link, Table};
+use crate::tool::sql::script::{History, Step};
+use crate::tool::sql::syntax::Name;
+
+/// After this long, the remaining statements get no count.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// What is known of one database.
+#[derive(Default)]
+pub struct Knowledge {
+    tables: FxHashMap<Name, Arc<Table>>,
+    vetted: FxHashSet<Name>,
+    /// Named queries that filters refer to, each after those that it needs.
+    queries: Vec<(String, String)>,
+    /// For each table, filters for the rows that earlier statements have deleted.
+    pub gone: FxHashMap<Name, Vec<String>>,
+    /// The folded names of tables that earlier statements change in other ways.
+    pub changed: FxHashSet<String>,
+    /// What earlier statements have dropped.
+    pub dropped: FxHashSet<String>,
+    /// An earlier statement may have changed anything.
+    is_clouded: bool,
+    /// The query that is being counted, for an estimate if that takes too long.
+    pub counting: Option<(String, String)>,
+}
+
+/// The work on one step.
+pub struct Survey<'a, 'l> {
+    pub link: &'a mut Link<'l>,
+    pub known: &'a mut Knowledge,
+    pub scene: &'a Scene<'a>,
+    pub step: &'a Step,
+    pub report: Report,
+    history: &'a History,
+    /// The tables whose earlier changes the counts do not take in.
+    stale: Vec<String>,
+}
+
+pub fn reports(steps: &[&Step], history: &History, scene: &Scene) -> Vec<Report> {
+    let start = Instant::now();
+    let mut reports = Vec::new();
+    let mut known = Knowledge::default();
+    while let Some(first) = steps.get(reports.len()) {
+        if reports.len().checked_sub(1).is_some_and(|last| !steps[last].database.is_same_as(&first.database)) {
+            known = Knowledge::default();
+        }
+        if let Some(why) = first.finding.risk.as_ref().and_then(|risk| risk.why.clone()) {
+            known.is_clouded = true;
+            reports.push(blind(first, why, None));
+            continue;
+        }
+        let is_alike = |step: &&&Step| {
+            let has_reason = step.finding.risk.as_ref().is_some_and(|risk| risk.why.is_some());
+            step.database.is_same_as(&first.database) && step.database.settings == first.database.settings && step.database.obstacle == first.database.obstacle && !has_reason
+        };
+        let in_time = || if start.elapsed() < PATIENCE { Ok(()) } else { Err(anyhow!("the dry-run's time is up")) };
+        let run: Vec<_> = steps[reports.len()..].iter().take_while(is_alike).collect();
+        let done = reports.len() + run.len();
+        let talked = in_time().and_then(|()| {
+            first.database.talk(scene.helpers, |link| {
+                for step in run {
+                    in_time()?;
+                    known.counting = None;
+                    let (report, stale) = (Report::default(), Vec::new());
+                    reports.push(Survey { link, known: &mut known, scene, step, report, history, stale }.run()?);
+                }
+                Ok(())
+            })
+        });
+        if let (Err(error), Some(step)) = (talked, steps.get(reports.len()).filter(|_| reports.len() < done)) {
+            let why = format!("{error:#}");
+            let is_slow = ["statement timeout", "max_statement_time", "execution time", "took longer"].iter().any(|sign| why.contains(sign));
+            let estimate = known.counting.take().filter(|_| is_slow).and_then(|(table, query)| {
+                let rows = step.database.talk(scene.helpers, |link| link.estimate(&query)).ok()?;
+                Some(format!("about {} of {table}, by the planner's estimate", text::count(rows, "row")))
+            });
+            known.changed.extend(step.finding.subject.iter().map(Name::folded));
+            reports.push(blind(step, format!("no count: {why}"), estimate));
+        }
+    }
+    reports
+}
+
+/// A step of which only the text is known.
+fn blind(step: &Step, why: String, estimate: Option<String>) -> Report {
+    let mut report = Report::default();
+    let statement = text::shortened(&step.statement.tokens().text(), 200);
+    if statement.is_empty() {
+        (report.summary, report.question) = (why.clone(), "let it go ahead".into());
+    } else {
+        report.would(format!("run {statement}"));
+    }
+    estimate.into_iter().for_each(|estimate| report.say(estimate));
+    report.warn(why);
+    report.loses("what it would change is not known, so nothing is saved".into());
+    if step.finding.verb == "drop" && step.statement.tokens().is(1, "database schema") {
+        report.typed_word = step.finding.subject.as_ref().map(|name| name.name.clone());
+    }
+    report
+}
+
+impl Survey<'_, '_> {
+    fn run(mut self) -> Result<Report> {
+        let step = self.step;
+        if let Some(why) = step.statement.inexact.or(step.statement.is_lossy().then_some("it is not in UTF-8")) {
+            bail!(why);
+        }
+        let tokens = step.statement.tokens().from(step.finding.position).within_group();
+        match tokens.bytes(0).to_ascii_lowercase().as_slice() {
+            b"delete" | b"update" => self.edit(tokens)?,
+            b"insert" | b"replace" => self.upsert(tokens)?,
+            b"truncate" => self.truncate(tokens)?,
+            b"drop" => self.drop(tokens)?,
+            _ => self.alter(tokens)?,
+        }
+        if self.known.is_clouded || !self.stale.is_empty() {
+            let what = if self.stale.is_empty() { "the database".into() } else { self.stale.join(", ") };
+            self.report.warn(format!("this depends on earlier statements, which change {what}: it is counted as things are now"));
+            if self.report.undo.is_promised() || self.report.parts.is_empty() {
+                self.report.loses("what earlier statements bring into its reach is not saved".into());
+            }
+        }
+        Ok(self.report)
+    }
+
+    pub fn enforces_keys(&self) -> bool {
+        self.step.database.enforces_keys
+    }
+
+    /// Notes that the counts depend on a table, and on its deleted rows too unless those are taken in.
+    pub fn reads(&mut self, name: &str, allows_for_deletes: bool) {
+        let was_filled = self.history.filled.get(name).is_some_and(|order| *order < self.step.order);
+        let has_lost = !allows_for_deletes && self.known.gone.keys().any(|table| table.folded() == name);
+        if (was_filled || has_lost || self.known.changed.contains(name)) && !self.stale.iter().any(|known| known == name) {
+            self.stale.push(name.to_owned());
+        }
+    }
+
+    pub fn find(&mut self, name: &Name) -> Result<Option<Arc<Table>>> {
+        // A name without its schema may mean another table after a change of settings.
+        let table = match self.known.tables.get(name) {
+            Some(table) => Some(table.clone()),
+            None => self.link.table(name)?.map(Arc::new),
+        };
+        self.known.tables.extend(table.iter().map(|table| (table.name.clone(), table.clone())));
+        Ok(table)
+    }
+
+    /// A table whose rows are safe to look at.
+    pub fn table(&mut self, name: &Name) -> Result<Arc<Table>> {
+        let is_made = self.history.made.contains_key(&name.folded()) || self.history.renamed.contains(&name.folded());
+        let missing = || format!("there is no table {name}{}", if is_made { " until an earlier statement makes it" } else { "" });
+        let table = self.find(name)?.with_context(missing)?;
+        if !self.known.vetted.contains(&table.name) {
+            self.link.vet(&table.sql)?;
+            self.known.vetted.insert(table.name.clone());
+        }
+        self.reads(&table.name.folded(), true);
+        Ok(table)
+    }
+
+    /// Names a query, so that filters can refer to it.
+    pub fn define(&mut self, query: impl FnOnce(&str) -> String) -> String {
+        let name = format!("askfirst_{}_rows", self.known.queries.len());
+        self.known.queries.push((name.clone(), query(&name)));
+        name
+    }
+
+    /// The rows that pass a filter on the bare table, and that no earlier statement has deleted.
+    pub fn rows(&self, table: &Arc<Table>, filter: &str) -> Rows {
+        let gone = self.known.gone.get(&table.name).into_iter().flatten();
+        let filter = gone.fold(filter.to_owned(), |filter, gone| format!("{filter} AND (({gone}) IS NOT TRUE)"));
+        let mut needed: Vec<String> = Vec::new();
+        for (name, query) in self.known.queries.iter().rev() {
+            if filter.contains(name) || needed.iter().any(|later| later.contains(name)) {
+                needed.push(format!("{name} AS ({query})"));
+            }
+        }
+        needed.reverse();
+        let with = if needed.is_empty() { String::new() } else { format!("WITH RECURSIVE {}", needed.join(", ")) };
+        Rows { with, filter, ..Rows::all(table) }
+    }
+}

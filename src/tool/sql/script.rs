@@ -1,0 +1,229 @@
+//! Gathers what one command's statements would do.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::database::Database;
+use super::judge::{Finding, Made, Reach, judge};
+use super::preview::Plan;
+use super::syntax::{Dialect, Source, Statement};
+use super::{CALL, HARMLESS, fresh};
+use crate::model::{Change, Command, Content, Door, Effect, Kind, Need, Target, Write, text};
+use crate::tool::{Reading, Scene};
+
+/// Past these, statements that need a yes are counted and no longer kept.
+const MOST_STEPS: usize = 50_000;
+const MOST_KEPT_BYTES: usize = 24 << 20;
+
+/// Something that needs a yes.
+pub struct Step {
+    pub database: Arc<Database>,
+    pub statement: Arc<Statement>,
+    pub finding: Finding,
+    /// Its place among all the findings of the script.
+    pub order: u64,
+}
+
+/// What the script does to names, which are folded, and to which database does not matter.
+#[derive(Default)]
+pub struct History {
+    pub made: FxHashMap<String, Made>,
+    pub renamed: FxHashSet<String>,
+    /// When rows were first added to a table, or it was made.
+    pub filled: FxHashMap<String, u64>,
+}
+
+pub struct Script<'a> {
+    pub command: &'a Command,
+    pub scene: &'a Scene<'a>,
+    pub reading: Reading,
+    /// The client's working folder.
+    pub folder: PathBuf,
+    pub database: Arc<Database>,
+    /// Further SQLite files, by the names that they are attached as.
+    pub attached: Vec<(String, Arc<Database>)>,
+    /// What is being read has been let through before, and only sets the scene.
+    pub is_past: bool,
+    pub ran_program: bool,
+    /// What is new of the command's input, once the client has turned to it.
+    pub input: Option<Source>,
+    history: History,
+    steps: Vec<Step>,
+    unkept: u64,
+    kept_bytes: usize,
+    order: u64,
+    effects: FxHashSet<(&'static Kind, bool, Target)>,
+}
+
+impl<'a> Script<'a> {
+    pub fn new(command: &'a Command, scene: &'a Scene<'a>) -> Self {
+        Self {
+            command,
+            scene,
+            reading: Reading::default(),
+            folder: command.cwd.clone(),
+            database: Arc::default(),
+            attached: Vec::new(),
+            is_past: matches!(&command.input, crate::model::Input::Spooled(spool) if spool.released > 0),
+            ran_program: false,
+            input: None,
+            history: History::default(),
+            steps: Vec::new(),
+            unkept: 0,
+            kept_bytes: 0,
+            order: 0,
+            effects: FxHashSet::default(),
+        }
+    }
+
+    pub fn var(&self, name: &str) -> Option<String> {
+        self.command.var(name).filter(|value| !value.is_empty()).map(|value| value.to_string_lossy().into_owned())
+    }
+
+    /// The file that the client would open.
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        let at_home = name.as_ref().strip_prefix("~").ok().zip(self.command.var("HOME"));
+        let name = at_home.map_or(name.as_ref().to_owned(), |(rest, home)| Path::new(home).join(rest));
+        self.command.resolve_through(self.folder.join(name))
+    }
+
+    pub fn statement(&mut self, statement: &Statement) {
+        if statement.is_empty() {
+            return;
+        }
+        let tokens = statement.tokens();
+        if tokens.is(0, "alter rename") && tokens.mentions("rename") {
+            self.history.renamed.extend(tokens.names());
+        }
+        let mut kept = None;
+        for finding in judge(statement) {
+            self.add(finding, statement, &mut kept);
+        }
+        Database::follow(&mut self.database, tokens);
+    }
+
+    /// Asks about something of the client's own, which is no statement.
+    pub fn ask(&mut self, finding: Finding) {
+        self.add(finding, &Statement::default(), &mut None);
+    }
+
+    pub fn doubt(&mut self, why: impl Into<String>) {
+        self.ask(Finding::unknown(why));
+    }
+
+    /// The kernel door sees what a program that the client starts goes on to do. The others cannot.
+    pub fn runs(&mut self, program: &str) {
+        self.ran_program = true;
+        if self.scene.door != Door::Kernel {
+            let why = format!("it runs a shell command: {}", text::shortened(program.trim(), 200));
+            self.ask(Finding::opaque("shell", &CALL, Reach::Beyond, why));
+        }
+    }
+
+    /// The client sends output to a file or, after a bar, to a program.
+    pub fn outputs(&mut self, name: &str, how: Write) {
+        match name.strip_prefix('|') {
+            Some(program) => self.runs(program),
+            None => self.writes(self.path(name), how),
+        }
+    }
+
+    pub fn writes(&mut self, path: PathBuf, how: Write) {
+        let change = Change::Write { path, how, content: Content::Unknown };
+        if !self.is_past && !self.reading.changes.contains(&change) {
+            self.reading.changes.push(change);
+        }
+    }
+
+    /// The database that a finding is about, which in SQLite may be an attached one.
+    fn database_of(&self, finding: &Finding) -> &Arc<Database> {
+        let subject = finding.subject.as_ref();
+        let is_made_here = || subject.is_some_and(|name| self.history.made.contains_key(&name.folded()));
+        let attached = match subject.and_then(|name| name.schema.as_ref()) {
+            Some(schema) => self.attached.iter().find(|(alias, _)| alias.eq_ignore_ascii_case(schema)),
+            None if self.database.is_scratch && finding.risk.is_some() && !is_made_here() => {
+                self.attached.iter().find(|(_, database)| !database.is_scratch)
+            }
+            None => None,
+        };
+        attached.map_or(&self.database, |(_, database)| database)
+    }
+
+    fn add(&mut self, mut finding: Finding, statement: &Statement, kept: &mut Option<Arc<Statement>>) {
+        self.order += 1;
+        let database = self.database_of(&finding).clone();
+        if let Some((name, made)) = finding.subject.as_ref().zip(finding.makes) {
+            let known = self.history.made.entry(name.folded()).or_insert(made);
+            *known = if *known == made { made } else { Made::Other };
+        }
+        if self.is_past {
+            return;
+        }
+        if let Some(name) = finding.subject.as_ref().filter(|_| matches!(finding.verb, "insert" | "create")) {
+            self.history.filled.entry(name.folded()).or_insert(self.order);
+        }
+        if database.dialect == Dialect::Sqlite {
+            finding.subject.iter_mut().for_each(|name| name.schema = None);
+            if let Some(file) = database.file().filter(|_| finding.writes() && !database.is_read_only) {
+                // It loses nothing by itself, but own and protected files take no writes at all.
+                self.writes(file.to_owned(), Write::Append);
+            }
+        }
+        finding.risk.take_if(|risk| risk.reach != Reach::Beyond && (database.is_scratch || database.is_read_only));
+        let weight = if kept.is_some() { 0 } else { statement.weight() };
+        let has_room = self.steps.len() < MOST_STEPS && self.kept_bytes + weight < MOST_KEPT_BYTES;
+        if finding.risk.is_some() && has_room {
+            self.kept_bytes += weight;
+            let statement = kept.get_or_insert_with(|| Arc::new(statement.clone())).clone();
+            self.steps.push(Step { database, statement, finding, order: self.order });
+        } else {
+            self.unkept += u64::from(finding.risk.is_some());
+            self.report(&database, &finding);
+        }
+    }
+
+    fn report(&mut self, database: &Database, finding: &Finding) {
+        let subject = finding.subject.as_ref();
+        // In MySQL a name's qualifier is a database.
+        let other = subject.and_then(|name| name.schema.clone()).filter(|_| database.dialect == Dialect::MySql);
+        let table = subject.map(|name| if other.is_some() { name.name.clone() } else { name.to_string() });
+        let name = other.unwrap_or_else(|| database.name.clone());
+        let target = Target::Table { host: database.host(), database: name, statement: finding.verb, table };
+        let (kind, asks) = finding.risk.as_ref().map_or((&HARMLESS, false), |risk| (risk.kind, true));
+        if self.effects.insert((kind, asks, target.clone())) {
+            self.reading.effects.push(Effect { kind, need: if asks { Need::Ask } else { Need::Pass }, target });
+        }
+    }
+
+    pub fn into_reading(mut self) -> Reading {
+        if self.reading.wants_input {
+            return Reading { wants_input: true, ..Reading::default() };
+        }
+        let mut steps = std::mem::take(&mut self.steps);
+        if self.unkept == 0 {
+            fresh::waive(&mut steps, &self.history, self.scene.helpers);
+        }
+        let harmless = std::mem::take(&mut self.reading.effects);
+        steps.iter().for_each(|step| self.report(&step.database, &step.finding));
+        self.reading.effects.extend(harmless);
+        if self.reading.effects.is_empty() && !self.is_past && !self.database.name.is_empty() {
+            // Rules that name a host or a database hold a client that has yet to say anything.
+            let connects = Finding { risk: None, ..Finding::opaque("connect", &HARMLESS, Reach::Beyond, "") };
+            self.report(&self.database.clone(), &connects);
+        }
+        steps.retain(|step| step.finding.risk.is_some());
+        let plan = Plan {
+            steps,
+            unkept: self.unkept,
+            promised: Default::default(),
+            history: self.history,
+            input: self.input,
+            scripts: self.reading.scripts.clone(),
+            database: self.database,
+            harmless: self.reading.effects.iter().filter(|effect| effect.need == Need::Pass).take(20).cloned().collect(),
+        };
+        Reading { preview: Some(Box::new(plan)), ..self.reading }
+    }
+}

@@ -1,0 +1,138 @@
+//! Writing saved rows and values as statements.
+
+use std::io::Write;
+
+use anyhow::Result;
+
+use super::{Assignment, Part};
+use crate::model::text;
+use crate::tool::helper::Helpers;
+use crate::tool::sql::database::{Column, Link, Table};
+use crate::tool::sql::preview::rows::Rows;
+use crate::tool::sql::syntax::Dialect;
+
+const BYTES_PER_STATEMENT: usize = 256 << 10;
+/// The name that shows in the server's error when a row is not as the command left it.
+pub const CHECK: &str = "askfirst_unchanged";
+
+/// Returns what it has saved, in words.
+pub fn part(part: &Part, link: &mut Link, helpers: &Helpers, out: &mut dyn Write) -> Result<Vec<String>> {
+    match (part, link.dialect()) {
+        (Part::Rows(rows), _) => Ok(vec![inserts(rows, link, out, true)?]),
+        (Part::Circle(all), Dialect::Postgres) => {
+            // PostgreSQL checks keys at the end of a statement.
+            let mut said = Vec::new();
+            for (index, rows) in all.iter().enumerate() {
+                writeln!(out, "{} part_{index} AS (", if index == 0 { "WITH" } else { "," })?;
+                said.push(inserts(rows, link, out, false)?);
+                writeln!(out, ")")?;
+            }
+            writeln!(out, "SELECT;")?;
+            Ok(said)
+        }
+        (Part::Circle(all), dialect) => {
+            let checks = |value: &str| if dialect == Dialect::MySql { format!("SET {value};\n") } else { String::new() };
+            out.write_all(checks("@checks = @@foreign_key_checks, foreign_key_checks = 0").as_bytes())?;
+            let said = all.iter().map(|rows| inserts(rows, link, out, true)).collect();
+            out.write_all(checks("foreign_key_checks = @checks").as_bytes())?;
+            said
+        }
+        (Part::Values(rows, assignments), _) => Ok(vec![updates(rows, assignments, link, out)?]),
+        (Part::Statement(statement), _) => {
+            writeln!(out, "{statement}\n;")?;
+            Ok(vec![text::shortened(statement.lines().next().unwrap_or_default(), 100)])
+        }
+        (Part::Dump(dump), _) => Ok(vec![dump.write(link, helpers, out)?]),
+    }
+}
+
+/// Tests that columns hold exactly these literals.
+fn holding<'a>(dialect: Dialect, pairs: impl Iterator<Item = (&'a Column, &'a Vec<u8>)>, key: &[String]) -> Vec<u8> {
+    let test = |(column, literal): (&Column, &Vec<u8>)| {
+        // An index can find a key only by plain equality.
+        let is_key = key.contains(&column.sql) && literal != b"NULL";
+        let (before, after) = if is_key { (format!("{} = ", column.sql), String::new()) } else { column.holds(dialect) };
+        [before.as_bytes(), literal, after.as_bytes()].concat()
+    };
+    pairs.map(test).collect::<Vec<_>>().join(&b" AND "[..])
+}
+
+/// Makes the script stop unless so many rows pass the test.
+fn expect(count: u8, table: &Table, test: &[u8], out: &mut dyn Write) -> Result<()> {
+    write!(out, "INSERT INTO {CHECK} SELECT count(*) - {count} FROM {} WHERE ", table.sql)?;
+    out.write_all(test)?;
+    Ok(out.write_all(b";\n")?)
+}
+
+fn prepare_checks(out: &mut dyn Write) -> Result<()> {
+    Ok(writeln!(out, "CREATE TEMPORARY TABLE IF NOT EXISTS {CHECK} (surplus int, CONSTRAINT {CHECK} CHECK (surplus = 0));")?)
+}
+
+fn inserts(rows: &Rows, link: &mut Link, out: &mut dyn Write, is_whole: bool) -> Result<String> {
+    let (dialect, table) = (link.dialect(), &rows.table);
+    let columns: Vec<_> = table.stored_columns().map(|column| column.sql.as_str()).collect();
+    let how = match dialect {
+        Dialect::Postgres => ("INSERT", " OVERRIDING SYSTEM VALUE"),
+        Dialect::Sqlite => ("INSERT OR ABORT", ""),
+        Dialect::MySql => ("INSERT", ""),
+    };
+    let head = format!("{} INTO {} ({}){} VALUES\n(", how.0, table.sql, columns.join(", "), how.1);
+    let (mut count, mut written) = (0u64, 0);
+    link.each(&rows.in_order(&rows.literals(dialect), None), |cells| {
+        if count == 0 && is_whole && table.key.is_empty() {
+            // With no key to refuse them, the rows would be doubled if they were never deleted.
+            prepare_checks(out)?;
+            expect(0, table, &holding(dialect, table.stored_columns().zip(&cells), &[]), out)?;
+        }
+        if is_whole && written > BYTES_PER_STATEMENT {
+            out.write_all(b";\n")?;
+            written = 0;
+        }
+        let line = [if written == 0 { head.as_bytes() } else { b",\n(" }, &cells.join(&b", "[..]), b")"].concat();
+        (count, written) = (count + 1, written + line.len());
+        Ok(out.write_all(&line)?)
+    })?;
+    out.write_all(match (count, is_whole) {
+        (0, false) => b"SELECT",
+        (1.., true) => b";\n",
+        _ => b"",
+    })?;
+    Ok(format!("{} of {}", text::count(count, "row"), table.label))
+}
+
+fn updates(rows: &Rows, assignments: &[Assignment], link: &mut Link, out: &mut dyn Write) -> Result<String> {
+    let (dialect, table) = (link.dialect(), &rows.table);
+    let assignment = |column: &Column| assignments.iter().find(|one| one.column.sql == column.sql);
+    // Where a new value is unknown, only the rest of the row can show that nobody has touched it since.
+    let watches_all = assignments.iter().any(|one| one.value.is_none());
+    let is_watched = |column: &&Column| match assignment(column) {
+        Some(one) => one.value.is_some(),
+        None => watches_all || table.key.contains(&column.sql),
+    };
+    let watched: Vec<_> = table.stored_columns().filter(is_watched).collect();
+    let new = |column: &&Column| match assignment(column).and_then(|one| one.value.as_ref()) {
+        Some(value) => column.literal(dialect, value),
+        None => rows.literal(dialect, column),
+    };
+    let old = watched.iter().copied().chain(assignments.iter().map(|one| &one.column)).map(|column| rows.literal(dialect, column));
+    let cells: Vec<_> = watched.iter().map(new).chain(old).collect();
+    let keeps_key = !assignments.iter().any(|one| table.key.contains(&one.column.sql));
+    let (mut count, mut last) = (0u64, Vec::new());
+    prepare_checks(out)?;
+    link.each(&rows.in_order(&cells, None), |cells| {
+        let test = |skipped: usize| holding(dialect, watched.iter().copied().zip(cells.iter().skip(skipped)), &table.key);
+        let (changed, untouched) = (test(0), test(watched.len()));
+        // A join may find a row more than once.
+        if untouched == last {
+            return Ok(());
+        }
+        let found = if keeps_key { [b"(", &changed[..], b") OR (", &untouched, b")"].concat() } else { changed };
+        expect(1, table, &found, out)?;
+        let values = assignments.iter().zip(cells.iter().skip(2 * watched.len()));
+        let values: Vec<_> = values.map(|(one, old)| [one.column.sql.as_bytes(), b" = ", old].concat()).collect();
+        write!(out, "UPDATE {}{} SET ", if dialect == Dialect::Sqlite { "OR ABORT " } else { "" }, table.sql)?;
+        (count, last) = (count + 1, untouched);
+        Ok(out.write_all(&[&values.join(&b", "[..])[..], b" WHERE ", &found, b";\n"].concat())?)
+    })?;
+    Ok(format!("the old values in {} of {}", text::count(count, "row"), table.label))
+}
