@@ -41,7 +41,8 @@ fn inventory(database: &Database, history: &History, helpers: &Helpers) -> Optio
         Ok(inventory) => return Some(inventory),
         Err(error) => error.to_string(),
     };
-    let is_missing = error.contains("Unknown database") || error.ends_with(&format!("database \"{}\" does not exist", database.name));
+    let is_missing = error.contains("Unknown database")
+        || error.ends_with(&format!("database \"{}\" does not exist", database.name));
     if !is_missing || history.made.get(&database.name.to_lowercase()) != Some(&Made::EmptyDatabase) {
         return None;
     }
@@ -51,8 +52,10 @@ fn inventory(database: &Database, history: &History, helpers: &Helpers) -> Optio
 
 fn harms_nothing(step: &Step, reach: Reach, history: &History, inventory: &Inventory) -> bool {
     let tokens = step.statement.tokens();
-    let is_other_database = |name: String| inventory.databases.contains(&name.to_lowercase()) && name != step.database.name;
-    if (0..tokens.len()).any(|index| tokens.is(index + 1, ".") && tokens.unquoted(index).is_some_and(is_other_database)) {
+    let is_other_database =
+        |name: String| inventory.databases.contains(&name.to_lowercase()) && name != step.database.name;
+    if (0..tokens.len()).any(|index| tokens.is(index + 1, ".") && tokens.unquoted(index).is_some_and(is_other_database))
+    {
         return false;
     }
     let is_about_database = super::judge::object(tokens).0 == "database" && tokens.is(0, "alter drop comment");

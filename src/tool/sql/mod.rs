@@ -24,7 +24,8 @@ static DELETE: Kind = Kind { id: "sql.delete", class: Class::Delete, reason: "it
 static UPDATE: Kind = Kind { id: "sql.update", class: Class::Overwrite, reason: "it changes existing rows" };
 static DROP: Kind = Kind { id: "sql.drop", class: Class::Delete, reason: "it drops a part of a database" };
 static SCHEMA: Kind = Kind { id: "sql.schema", class: Class::Overwrite, reason: "it changes the schema" };
-static RIGHTS: Kind = Kind { id: "sql.rights", class: Class::Overwrite, reason: "it changes rights or server settings" };
+static RIGHTS: Kind =
+    Kind { id: "sql.rights", class: Class::Overwrite, reason: "it changes rights or server settings" };
 static CALL: Kind = Kind { id: "sql.call", class: Class::Overwrite, reason: "it runs code not known to be harmless" };
 static UNKNOWN: Kind = Kind { id: "sql.unknown", class: Class::Overwrite, reason: "its SQL cannot be worked out" };
 static HARMLESS: Kind = Kind { id: "sql.harmless", class: Class::Overwrite, reason: "it only reads or adds" };

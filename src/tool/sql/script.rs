@@ -222,7 +222,14 @@ impl<'a> Script<'a> {
             input: self.input,
             scripts: self.reading.scripts.clone(),
             database: self.database,
-            harmless: self.reading.effects.iter().filter(|effect| effect.need == Need::Pass).take(20).cloned().collect(),
+            harmless: self
+                .reading
+                .effects
+                .iter()
+                .filter(|effect| effect.need == Need::Pass)
+                .take(20)
+                .cloned()
+                .collect(),
         };
         Reading { preview: Some(Box::new(plan)), ..self.reading }
     }

@@ -96,10 +96,13 @@ pub fn database(script: &mut Script, mut parameters: Parameters) -> Database {
     database.password = parameters.remove("password");
     // Start-up options could load a library, so the dry-run gets only the settings that it knows.
     let options = parameters.remove("options").unwrap_or_default().replace("\\ ", "");
-    let options = options.split_whitespace().filter_map(|word| word.trim_start_matches("-c").trim_start_matches('-').split_once('='));
+    let options = options
+        .split_whitespace()
+        .filter_map(|word| word.trim_start_matches("-c").trim_start_matches('-').split_once('='));
     let (encoding, zone, dates) = (parameters.remove("client_encoding"), script.var("PGTZ"), script.var("PGDATESTYLE"));
     let named = [("client_encoding", &encoding), ("timezone", &zone), ("datestyle", &dates)];
-    for (setting, value) in options.chain(named.into_iter().filter_map(|(name, value)| Some((name, value.as_deref()?)))) {
+    for (setting, value) in options.chain(named.into_iter().filter_map(|(name, value)| Some((name, value.as_deref()?))))
+    {
         let setting = setting.replace('-', "_");
         if changes_quoting(&setting, value) {
             script.doubt(format!("{setting} changes how the server reads strings"));

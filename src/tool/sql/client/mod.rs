@@ -2,7 +2,7 @@
 
 mod libpq;
 pub mod mysql;
-mod mysql_options;
+pub mod mysql_options;
 pub mod psql;
 mod psql_commands;
 pub mod sqlite;
@@ -17,7 +17,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::script::Script;
 use super::syntax::{Event, Lexer, Source};
-use crate::model::{Change, Door, Input, Spool};
+use crate::model::{Action, Change, Door, Input, Spool};
 use crate::sys::status::Status;
 
 const DEEPEST_INCLUDE: usize = 16;
@@ -69,6 +69,7 @@ impl Feed {
             || status.is_some_and(|status| !status.is_file() && !status.is_folder());
         let may_change = script.ran_program
             || script.reading.changes.iter().any(is_written)
+            || script.scene.earlier.iter().any(|action| matches!(action, Action::Change(change) if is_written(change)))
             || (status.is_none() && script.scene.door == Door::Hook);
         if path == Path::new("/dev/null") {
             return Ok(None);

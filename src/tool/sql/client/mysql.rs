@@ -43,7 +43,9 @@ pub fn read(script: &mut Script) -> Result<()> {
         args.value(option).into_iter().try_for_each(|value| client.command(letter, &value.to_string_lossy(), 0))?;
     }
     for text in args.values("init-command") {
-        Lexer::statements(Dialect::MySql, text.as_bytes()).iter().for_each(|statement| client.script.statement(statement));
+        Lexer::statements(Dialect::MySql, text.as_bytes())
+            .iter()
+            .for_each(|statement| client.script.statement(statement));
     }
     let texts: Vec<_> = args.values("execute").map(|text| text.as_bytes()).collect();
     let feed = match texts.is_empty() {
@@ -63,7 +65,9 @@ impl MySql<'_, '_> {
         let mut event = Event::Newline;
         loop {
             match event {
-                Event::Newline if self.lexer.statement.is_empty() || self.names_anywhere => self.named_line(&mut feed)?,
+                Event::Newline if self.lexer.statement.is_empty() || self.names_anywhere => {
+                    self.named_line(&mut feed)?
+                }
                 Event::Newline => {}
                 Event::Terminator => self.send(feed.depth)?,
                 Event::Mark(_) => self.backslash(&mut feed)?,

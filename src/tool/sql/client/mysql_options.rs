@@ -53,18 +53,26 @@ pub fn read(script: &Script) -> Result<Args> {
     if let Some(word) = typed.unknown() {
         bail!("mysql's option {} is not understood", word.to_string_lossy().split('=').next().unwrap_or_default());
     }
+    let suffix = typed.value("defaults-group-suffix").map(|suffix| suffix.to_string_lossy().into_owned());
+    let suffix = suffix.or(script.var("MYSQL_GROUP_SUFFIX")).unwrap_or_default();
+    let mut options = Vec::new();
+    files(script, &typed).iter().for_each(|file| add_file(file.as_ref(), &suffix, 0, &mut options));
+    options.extend(typed.0);
+    Ok(Args(options))
+}
+
+fn files(script: &Script, typed: &Args) -> Vec<OsString> {
     let mut files: Vec<PathBuf> = vec!["/etc/my.cnf".into(), "/etc/mysql/my.cnf".into()];
     files.extend(script.var("MARIADB_HOME").or(script.var("MYSQL_HOME")).map(|home| Path::new(&home).join("my.cnf")));
     files.extend(typed.value("defaults-extra-file").map(PathBuf::from).into_iter().chain(["~/.my.cnf".into()]));
     let files = typed.value("defaults-file").map_or(files, |only| vec![only.into()]);
-    let suffix = typed.value("defaults-group-suffix").map(|suffix| suffix.to_string_lossy().into_owned());
-    let suffix = suffix.or(script.var("MYSQL_GROUP_SUFFIX")).unwrap_or_default();
+    files.iter().filter(|_| !typed.has("no-defaults")).map(|file| script.path(file).into()).collect()
+}
+
+pub fn password_in(files: &[OsString]) -> Option<String> {
     let mut options = Vec::new();
-    for file in files.iter().filter(|_| !typed.has("no-defaults")) {
-        add_file(&script.path(file), &suffix, 0, &mut options);
-    }
-    options.extend(typed.0);
-    Ok(Args(options))
+    files.iter().for_each(|file| add_file(file.as_ref(), "", 0, &mut options));
+    Some(Args(options).value("password")?.to_string_lossy().into_owned())
 }
 
 fn add_file(path: &Path, suffix: &str, depth: u32, options: &mut Vec<Arg>) {
@@ -105,11 +113,13 @@ pub fn database(script: &Script, args: &Args) -> Database {
             && is_among(key.as_bytes(), CONNECTION)
         {
             let is_path = is_among(key.as_bytes(), "socket ssl-ca ssl-capath ssl-cert ssl-key ssl-crl ssl-crlpath");
-            let value = value.as_deref().map(|value| if is_path { text(script.path(value).as_os_str()) } else { text(value) });
+            let value =
+                value.as_deref().map(|value| if is_path { text(script.path(value).as_os_str()) } else { text(value) });
             database.parameters.insert(key.to_string(), value.unwrap_or("1".into()));
         }
     }
     database.parameters.entry("user".into()).or_insert_with(user_name);
+    database.option_files = files(script, args);
     database.password = args.value("password").map(text).or(script.var("MYSQL_PWD"));
     let has_login = args.has("login-path") || script.path("~/.mylogin.cnf").exists();
     database.obstacle = has_login.then_some("a login path chooses the server");

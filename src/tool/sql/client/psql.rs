@@ -54,7 +54,8 @@ pub fn read(script: &mut Script) -> Result<()> {
         return Ok(());
     }
     let variables = FxHashMap::default();
-    let mut psql = Psql { script, variables, has_unknown_variables: false, branches: 0, previous: Statement::default() };
+    let mut psql =
+        Psql { script, variables, has_unknown_variables: false, branches: 0, previous: Statement::default() };
     for setting in args.values("variable").map(OsStr::to_string_lossy) {
         psql.variables.extend(setting.split_once('=').map(|(name, value)| (name.into(), Some(value.into()))));
     }
@@ -203,7 +204,9 @@ impl Psql<'_, '_> {
         let ahead = source.glance().strip_prefix(b":")?;
         let quote = ahead.first().copied().filter(|byte| b"'\"".contains(byte));
         let name = ahead.iter().skip(usize::from(quote.is_some())).copied();
-        let name = lossy(name.take_while(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | 0x80..)).collect::<Vec<_>>());
+        let name = lossy(
+            name.take_while(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | 0x80..)).collect::<Vec<_>>(),
+        );
         if name.is_empty() || (quote.is_some() && ahead.get(name.len() + 1).copied() != quote) {
             return None;
         }

@@ -27,7 +27,9 @@ impl Psql<'_, '_> {
             lexer.symbol(source);
             return Ok(false);
         }
-        let name = lossy(source.glance().split(|byte| byte.is_ascii_whitespace() || *byte == b'\\').next().unwrap_or_default());
+        let name = lossy(
+            source.glance().split(|byte| byte.is_ascii_whitespace() || *byte == b'\\').next().unwrap_or_default(),
+        );
         source.skip(name.len());
         let name = if name.eq_ignore_ascii_case("copy") { "copy" } else { name.trim_end_matches('+') };
         let takes_line = matches!(name, "!" | "copy" | "h" | "help" | "sf" | "sv");
@@ -55,7 +57,9 @@ impl Psql<'_, '_> {
             ("g" | "gx" | "gset" | "watch" | "crosstabview" | "parse" | "sendpipeline", Some(arguments)) => {
                 let in_options = |argument: &&String| first.starts_with('(') && !argument.ends_with(')');
                 let file = arguments.iter().skip_while(in_options).nth(usize::from(first.starts_with('(')));
-                file.filter(|_| matches!(name, "g" | "gx")).into_iter().for_each(|file| self.script.outputs(file, Write::InPlace));
+                file.filter(|_| matches!(name, "g" | "gx"))
+                    .into_iter()
+                    .for_each(|file| self.script.outputs(file, Write::InPlace));
                 if lexer.statement.is_empty() {
                     self.script.statement(&self.previous);
                 }
@@ -68,17 +72,26 @@ impl Psql<'_, '_> {
             }
             ("r" | "reset", _) if self.branches == 0 => lexer.clear(),
             ("i" | "include" | "ir" | "include_relative", Some(_)) => {
-                let folder = feed.folder.clone().filter(|_| matches!(name, "ir" | "include_relative") && !first.starts_with('~'));
+                let folder = feed
+                    .folder
+                    .clone()
+                    .filter(|_| matches!(name, "ir" | "include_relative") && !first.starts_with('~'));
                 self.include(folder.unwrap_or_default().join(first), feed.depth)?;
             }
             ("o" | "out" | "w" | "write" | "s" | "lo_export", Some(arguments)) => {
                 arguments.last().into_iter().for_each(|file| self.script.outputs(file, Write::InPlace));
             }
-            ("cd", Some(_)) if self.branches == 0 => self.script.folder = self.script.path(if first.is_empty() { "~" } else { &first }),
+            ("cd", Some(_)) if self.branches == 0 => {
+                self.script.folder = self.script.path(if first.is_empty() { "~" } else { &first })
+            }
             ("c" | "connect", Some(arguments)) => self.connect(&arguments)?,
             ("encoding", Some(_)) if !changes_quoting("client_encoding", &first) => {}
-            ("password", _) => self.script.ask(Finding::opaque("alter", &RIGHTS, Reach::Beyond, "it changes a password")),
-            ("lo_unlink", _) => self.script.ask(Finding::opaque("delete", &DELETE, Reach::Beyond, "it deletes a large object")),
+            ("password", _) => {
+                self.script.ask(Finding::opaque("alter", &RIGHTS, Reach::Beyond, "it changes a password"))
+            }
+            ("lo_unlink", _) => {
+                self.script.ask(Finding::opaque("delete", &DELETE, Reach::Beyond, "it deletes a large object"))
+            }
             _ if takes_line || name.starts_with('d') || HARMLESS.split(' ').any(|harmless| harmless == name) => {}
             _ => self.script.doubt(format!("what \\{name} would do here cannot be worked out")),
         }
@@ -103,7 +116,9 @@ impl Psql<'_, '_> {
     fn argument(&self, source: &mut Source, program: &mut Option<String>) -> Option<String> {
         let (mut text, mut is_known, mut quote) = (Vec::new(), true, None);
         while let Some(byte) = source.peek(0).filter(|byte| *byte != b'\n') {
-            if quote.is_none() && let Some((length, quote, value)) = self.reference(source) {
+            if quote.is_none()
+                && let Some((length, quote, value)) = self.reference(source)
+            {
                 is_known &= quote.is_none() && value.is_some();
                 text.extend(value.unwrap_or_default().bytes());
                 source.skip(length);
@@ -138,7 +153,9 @@ impl Psql<'_, '_> {
             _ => None,
         };
         match if command == "prompt" { arguments.last() } else { arguments.first() } {
-            Some(Some(name)) if name == "SINGLELINE" && value.as_deref() == Some("off") => drop(self.variables.remove(name)),
+            Some(Some(name)) if name == "SINGLELINE" && value.as_deref() == Some("off") => {
+                drop(self.variables.remove(name))
+            }
             Some(Some(name)) => drop(self.variables.insert(name.clone(), value.filter(|_| self.branches == 0))),
             Some(None) => self.has_unknown_variables = true,
             None => {}
@@ -163,8 +180,12 @@ impl Psql<'_, '_> {
         } else if direction.is(0, "to") && !is_stream {
             self.script.writes(self.script.path(&name), Write::InPlace);
         }
-        let sent = format!("COPY {} {} STDIN {}", subject.text(), direction.before(1).text(), place.cut("where").1.text());
-        Lexer::statements(Dialect::Postgres, sent.as_bytes()).iter().chain(&statements[1..]).for_each(|sent| self.script.statement(sent));
+        let sent =
+            format!("COPY {} {} STDIN {}", subject.text(), direction.before(1).text(), place.cut("where").1.text());
+        Lexer::statements(Dialect::Postgres, sent.as_bytes())
+            .iter()
+            .chain(&statements[1..])
+            .for_each(|sent| self.script.statement(sent));
         if statement.doubt.is_some() {
             self.script.statement(statement);
         }

@@ -52,7 +52,9 @@ pub fn read(script: &mut Script) -> Result<()> {
     for text in early.into_iter().chain(operands) {
         match text.starts_with(b".") {
             true => super::sqlite_commands::run(script, text, 0)?,
-            false => Lexer::statements(Dialect::Sqlite, text).iter().try_for_each(|statement| send(script, statement))?,
+            false => {
+                Lexer::statements(Dialect::Sqlite, text).iter().try_for_each(|statement| send(script, statement))?
+            }
         }
     }
     let feed = if reads_input { Feed::file(script, Path::new("/dev/stdin"), 0)? } else { None };
@@ -108,7 +110,8 @@ fn send(script: &mut Script, statement: &Statement) -> Result<()> {
     let is_plain = rest.is(1, "as") && matches!(rest.kind(0), Some(Kind::String | Kind::Quoted | Kind::Word));
     let named = rest.unquoted(0).zip(rest.unquoted(2)).filter(|_| is_plain);
     let (file, alias) = named.context("it attaches a database whose name it works out as it runs")?;
-    let attached = Database { enforces_keys: script.database.enforces_keys, ..database(script, file.as_bytes(), false) };
+    let attached =
+        Database { enforces_keys: script.database.enforces_keys, ..database(script, file.as_bytes(), false) };
     script.attached.insert(0, (alias, Arc::new(attached)));
     script.attached.sort_by_key(|(_, database)| database.is_scratch);
     Ok(())
@@ -148,6 +151,8 @@ pub(super) fn run(script: &mut Script, feed: Option<Feed>) -> Result<()> {
 /// A line with only `go` or a slash ends a statement, as in other vendors' clients.
 fn is_terminator(line: &[u8]) -> bool {
     let line = line.trim_ascii();
-    let rest = line.strip_prefix(b"/").or(line.split_at_checked(2).filter(|(word, _)| is_among(word, "go")).map(|(_, rest)| rest));
+    let rest = line
+        .strip_prefix(b"/")
+        .or(line.split_at_checked(2).filter(|(word, _)| is_among(word, "go")).map(|(_, rest)| rest));
     rest.is_some_and(|rest| rest.is_empty() || rest.trim_ascii().starts_with(b"--"))
 }

@@ -44,7 +44,9 @@ pub fn run(script: &mut Script, line: &[u8], depth: usize) -> Result<()> {
     let line = lossy(line);
     let words = words(line.trim_start_matches('.'));
     let Some((word, arguments)) = words.split_first() else { return Ok(()) };
-    let has = |option: &str| arguments.iter().any(|argument| argument.starts_with('-') && argument.trim_start_matches('-') == option);
+    let has = |option: &str| {
+        arguments.iter().any(|argument| argument.starts_with('-') && argument.trim_start_matches('-') == option)
+    };
     let operands: Vec<_> = arguments.iter().filter(|argument| !argument.starts_with('-')).map(String::as_str).collect();
     let (first, last) = (operands.first().copied().unwrap_or_default(), operands.last().copied().unwrap_or_default());
     let sql = |script: &mut Script, text: String| {
@@ -71,13 +73,21 @@ pub fn run(script: &mut Script, line: &[u8], depth: usize) -> Result<()> {
         "cd" => script.folder = script.path(first),
         "open" => {
             if has("new") && !last.is_empty() && !script.is_past {
-                script.reading.changes.push(Change::Remove { path: script.command.resolve(script.folder.join(last)), recursive: false });
+                script
+                    .reading
+                    .changes
+                    .push(Change::Remove { path: script.command.resolve(script.folder.join(last)), recursive: false });
             }
             sqlite::open(script, last.as_bytes(), has("readonly") || has("deserialize"));
         }
         "import" => {
             operands.iter().filter_map(|name| name.strip_prefix('|')).for_each(|program| script.runs(program));
-            let is_value = |index: usize| index > 0 && arguments.get(index - 1).is_some_and(|before| before.ends_with("-skip") || before.ends_with("-schema"));
+            let is_value = |index: usize| {
+                index > 0
+                    && arguments
+                        .get(index - 1)
+                        .is_some_and(|before| before.ends_with("-skip") || before.ends_with("-schema"))
+            };
             let table = arguments.iter().enumerate().rfind(|(index, word)| !word.starts_with('-') && !is_value(*index));
             sql(script, format!("INSERT INTO {}", Dialect::Sqlite.identifier(table.map_or("", |(_, name)| name))));
         }

@@ -34,6 +34,8 @@ pub struct Column {
     pub is_generated: bool,
     /// The server sets it to the time of every update.
     pub is_stamped: bool,
+    /// SQLite's hidden column, where it stands in for a key.
+    pub is_row_id: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -136,6 +138,27 @@ impl Link<'_> {
         }
     }
 
+    /// The quoted columns of each unique key.
+    pub fn unique_keys(&mut self, table: &Table) -> Result<Vec<Vec<String>>> {
+        let dialect = self.dialect();
+        let [schema, name] =
+            [table.name.schema.as_deref().unwrap_or_default(), &table.name.name].map(|text| dialect.string(text));
+        let rows: Vec<[String; 2]> = self.rows(&match dialect {
+            Dialect::Postgres => bail!("it names no columns to find conflicts by"),
+            Dialect::Sqlite => format!(
+                "SELECT list.name, coalesce(info.name, '') FROM pragma_index_list({name}) list, pragma_index_info(list.name) info
+                 WHERE list.`unique` AND origin <> 'pk' ORDER BY 1"
+            ),
+            Dialect::MySql => format!(
+                "SELECT index_name, column_name FROM information_schema.statistics
+                 WHERE table_schema = {schema} AND table_name = {name} AND NOT non_unique AND index_name <> 'PRIMARY' ORDER BY 1"
+            ),
+        })?;
+        let columns = |key: &[[String; 2]]| key.iter().map(|[_, column]| dialect.identifier(column)).collect();
+        let primary = Some(table.key.clone()).filter(|key| !key.is_empty());
+        Ok(primary.into_iter().chain(rows.chunk_by(|one, other| one[0] == other[0]).map(columns)).collect())
+    }
+
     /// Fails unless all that evaluating this text could set off, through views too, is known to be harmless.
     pub fn vet(&mut self, text: &str) -> Result<()> {
         let dialect = self.dialect();
@@ -198,7 +221,9 @@ impl Column {
             ),
             Dialect::MySql if self.is_of("float") => format!("IFNULL(({value}) + 0e0, 'NULL')"),
             Dialect::MySql if self.is_of("bit") => format!("IFNULL(({value}) + 0, 'NULL')"),
-            Dialect::MySql if self.is_of("tinyint smallint mediumint int bigint decimal double") => format!("IFNULL({value}, 'NULL')"),
+            Dialect::MySql if self.is_of("tinyint smallint mediumint int bigint decimal double") => {
+                format!("IFNULL({value}, 'NULL')")
+            }
             Dialect::MySql if self.is_of(mysql::BINARY) => format!("IFNULL(CONCAT('X''', HEX({value}), ''''), 'NULL')"),
             Dialect::MySql => format!("QUOTE(CONVERT({value} USING utf8mb4))"),
         }
@@ -209,7 +234,9 @@ impl Column {
         let size = self.kind.find('(').zip(self.kind.find(')')).and_then(|(from, to)| self.kind.get(from..=to));
         match dialect {
             Dialect::Postgres => format!("CAST(({value}) AS {})", self.kind),
-            Dialect::MySql if self.is_of("tinyint smallint mediumint int bigint") => format!("CAST(({value}) AS DECIMAL(65))"),
+            Dialect::MySql if self.is_of("tinyint smallint mediumint int bigint") => {
+                format!("CAST(({value}) AS DECIMAL(65))")
+            }
             Dialect::MySql if self.is_of("decimal date time datetime timestamp float") => {
                 let base = self.kind.split(['(', ' ']).next().unwrap_or_default().replace("timestamp", "datetime");
                 format!("CAST(({value}) AS {base}{})", size.filter(|_| base != "float").unwrap_or_default())
@@ -222,7 +249,9 @@ impl Column {
     pub fn holds(&self, dialect: Dialect) -> (String, String) {
         let sql = &self.sql;
         match dialect {
-            Dialect::Postgres => (format!("{sql}::text IS NOT DISTINCT FROM CAST("), format!(" AS {})::text", self.kind)),
+            Dialect::Postgres => {
+                (format!("{sql}::text IS NOT DISTINCT FROM CAST("), format!(" AS {})::text", self.kind))
+            }
             Dialect::Sqlite => (format!("{sql} COLLATE BINARY IS "), String::new()),
             Dialect::MySql if self.is_of("char varchar tinytext text mediumtext longtext json") => {
                 (format!("CONVERT({sql} USING utf8mb4) COLLATE utf8mb4_bin <=> "), String::new())

@@ -116,7 +116,11 @@ impl Link<'_> {
         let query = if dialect == Dialect::Postgres { format!("COPY ({query}) TO STDOUT") } else { query.to_owned() };
         self.exchange(&query, |line| {
             let cells = line.split(|byte| *byte == b'\t');
-            take(cells.map(|cell| unescaped(if dialect == Dialect::Sqlite { without_quotes(cell) } else { cell })).collect())
+            take(
+                cells
+                    .map(|cell| unescaped(if dialect == Dialect::Sqlite { without_quotes(cell) } else { cell }))
+                    .collect(),
+            )
         })
     }
 

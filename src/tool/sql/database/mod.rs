@@ -23,7 +23,8 @@ use super::syntax::{Dialect, Kind, Tokens, is_among};
 use crate::tool::helper::Helpers;
 
 /// Settings that decide which rows a statement finds. The dry-run repeats these and no others.
-const FOLLOWED: &str = "search_path schema role authorization time timezone datestyle time_zone sql_mode case_sensitive_like";
+const FOLLOWED: &str =
+    "search_path schema role authorization time timezone datestyle time_zone sql_mode case_sensitive_like";
 const MOST_SETTINGS: usize = 64;
 
 /// What is serialized goes to the undo store.
@@ -35,6 +36,8 @@ pub struct Database {
     pub path: Option<OsString>,
     /// How to connect, under the client's own names.
     pub parameters: BTreeMap<String, String>,
+    /// MySQL's, in which undo may find the password again.
+    pub option_files: Vec<OsString>,
     #[serde(skip)]
     pub password: Option<String>,
     /// The statements that have set up the session.
@@ -129,9 +132,12 @@ impl Database {
         if tokens.is(0, "begin start commit end rollback abort") && !tokens.mentions("to") {
             let database = Arc::make_mut(this);
             database.in_transaction = tokens.is(0, "begin start");
-            database.settings.retain(|setting| !setting.to_ascii_lowercase().starts_with("set local") || dialect == Dialect::MySql);
+            database
+                .settings
+                .retain(|setting| !setting.to_ascii_lowercase().starts_with("set local") || dialect == Dialect::MySql);
         } else if tokens.is(0, "set pragma") {
-            let items: Vec<_> = if dialect == Dialect::MySql { tokens.from(1).list().collect() } else { vec![tokens.from(1)] };
+            let items: Vec<_> =
+                if dialect == Dialect::MySql { tokens.from(1).list().collect() } else { vec![tokens.from(1)] };
             items.into_iter().for_each(|item| Arc::make_mut(this).set(tokens.before(1), item));
         } else if tokens.after("discard all").is_some() || tokens.after("reset all").is_some() {
             Arc::make_mut(this).obstacle = (!this.settings.is_empty()).then_some("the script resets its settings");
@@ -139,7 +145,9 @@ impl Database {
             Arc::make_mut(this).remember(tokens.text().into_owned());
         } else if tokens.is(0, "select") && dialect == Dialect::Postgres {
             for (_, arguments) in calls(tokens).filter(|(name, _)| name.name == "set_config") {
-                match arguments.unquoted(1).zip(arguments.unquoted(3).filter(|_| arguments.kind(3) == Some(Kind::String) && arguments.is(4, ","))) {
+                match arguments.unquoted(1).zip(
+                    arguments.unquoted(3).filter(|_| arguments.kind(3) == Some(Kind::String) && arguments.is(4, ",")),
+                ) {
                     Some((setting, value)) => Arc::make_mut(this).configure(&setting, &value),
                     None => Arc::make_mut(this).obstacle = Some("the script works out a setting as it runs"),
                 }
@@ -158,8 +166,12 @@ impl Database {
             "foreign_key_checks" => self.enforces_keys = !is_among(word.as_bytes(), "0 off false"),
             "foreign_keys" if !self.in_transaction => self.enforces_keys = is_among(word.as_bytes(), "1 on true yes"),
             // Dumps put back what they found, which is the default.
-            name if is_among(name.as_bytes(), FOLLOWED) && value.is(0, "@") => self.remember(format!("SET {name} = DEFAULT")),
-            name if is_among(name.as_bytes(), FOLLOWED) || (setting.schema.is_some() && self.dialect == Dialect::Postgres) => {
+            name if is_among(name.as_bytes(), FOLLOWED) && value.is(0, "@") => {
+                self.remember(format!("SET {name} = DEFAULT"))
+            }
+            name if is_among(name.as_bytes(), FOLLOWED)
+                || (setting.schema.is_some() && self.dialect == Dialect::Postgres) =>
+            {
                 match calls(value).next().is_some() || value.mentions("select") {
                     true => self.obstacle = Some("the script works out a setting as it runs"),
                     false => self.remember(format!("{} {}", verb.text(), item.text())),

@@ -26,7 +26,12 @@ pub fn program(names: [&str; 2], database: &Database, helpers: &Helpers) -> Resu
 pub fn client(database: &Database, helpers: &Helpers) -> Result<Command> {
     let mut command = program(["mariadb", "mysql"], database, helpers)?;
     command.args(["--batch", "--skip-column-names", "--unbuffered", "--quick", "--binary-mode", "--skip-reconnect"]);
-    command.args(["--connect-timeout=5", "--local-infile=0", "--max-allowed-packet=1G", "--loose-skip-print-query-on-error"]);
+    command.args([
+        "--connect-timeout=5",
+        "--local-infile=0",
+        "--max-allowed-packet=1G",
+        "--loose-skip-print-query-on-error",
+    ]);
     command.args((!database.name.is_empty()).then(|| format!("--database={}", database.name)));
     Ok(command)
 }
@@ -86,7 +91,8 @@ pub(super) fn table(link: &mut Link, name: &Name) -> Result<Option<Table>> {
         "SELECT CONCAT('trigger ', trigger_name), LOWER(event_manipulation) FROM information_schema.triggers
          WHERE event_object_schema = {quoted_schema} AND event_object_table = {quoted_name} ORDER BY 1"
     ))?;
-    let key: Vec<_> = columns.iter().filter(|[.., key]| key == "PRI").map(|[name, ..]| DIALECT.identifier(name)).collect();
+    let key: Vec<_> =
+        columns.iter().filter(|[.., key]| key == "PRI").map(|[name, ..]| DIALECT.identifier(name)).collect();
     let label = if schema == link.database.name { name.clone() } else { format!("{schema}.{name}") };
     let name = Name { schema: Some(schema), name };
     let is_view = kind.contains("VIEW");
@@ -102,6 +108,7 @@ pub(super) fn table(link: &mut Link, name: &Name) -> Result<Option<Table>> {
                 kind,
                 is_generated: extra.contains(" generated"),
                 is_stamped: extra.contains("on update"),
+                is_row_id: false,
             })
             .collect(),
         row_id: key.clone(),

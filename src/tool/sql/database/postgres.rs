@@ -39,7 +39,11 @@ pub fn program(name: &str, database: &Database, helpers: &Helpers) -> Result<Com
     let mut command = helpers.command(name)?;
     command.envs(VARIABLES.iter().filter_map(|(key, variable)| Some((variable, database.parameter(key)?))));
     command.envs(database.password.as_ref().map(|password| ("PGPASSWORD", password))).env("PGDATABASE", &database.name);
-    command.env("PGCONNECT_TIMEOUT", "5").env("PGCLIENTENCODING", "UTF8").env("PGAPPNAME", "askfirst").arg("--no-password");
+    command
+        .env("PGCONNECT_TIMEOUT", "5")
+        .env("PGCLIENTENCODING", "UTF8")
+        .env("PGAPPNAME", "askfirst")
+        .arg("--no-password");
     Ok(command)
 }
 
@@ -168,7 +172,8 @@ pub(super) fn table(link: &mut Link, name: &Name) -> Result<Option<Table>> {
     ))?;
     let name = Name { schema: Some(schema), name };
     let is_view = !matches!(kind.as_str(), "r" | "p");
-    let mut key: Vec<_> = columns.iter().filter_map(|[name, .., place]| Some((place.parse::<u32>().ok()?, name))).collect();
+    let mut key: Vec<_> =
+        columns.iter().filter_map(|[name, .., place]| Some((place.parse::<u32>().ok()?, name))).collect();
     key.sort();
     Ok(Some(Table {
         label: name.to_string().trim_start_matches("public.").to_owned(),
@@ -183,7 +188,7 @@ pub(super) fn table(link: &mut Link, name: &Name) -> Result<Option<Table>> {
                 name,
                 kind,
                 is_generated: generated == "t",
-                is_stamped: false,
+                ..Column::default()
             })
             .collect(),
         foreign_keys: foreign_keys(DIALECT, &keys),

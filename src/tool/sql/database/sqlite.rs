@@ -48,7 +48,10 @@ pub const OPENING: &str = "PRAGMA query_only = ON; PRAGMA temp_store = MEMORY; B
 pub const INVENTORY: &str = "SELECT 'content', name FROM sqlite_master";
 
 pub(super) fn reachable(mentions: &Mentions) -> String {
-    format!("SELECT 'view ' || name, sql FROM sqlite_master WHERE type = 'view' AND name COLLATE NOCASE IN ({})", mentions.all)
+    format!(
+        "SELECT 'view ' || name, sql FROM sqlite_master WHERE type = 'view' AND name COLLATE NOCASE IN ({})",
+        mentions.all
+    )
 }
 
 pub(super) fn table(link: &mut Link, name: &Name) -> Result<Option<Table>> {
@@ -76,15 +79,17 @@ pub(super) fn table(link: &mut Link, name: &Name) -> Result<Option<Table>> {
         sql: DIALECT.identifier(name),
         kind: kind.into(),
         is_generated,
-        is_stamped: false,
+        ..Column::default()
     };
-    let mut columns: Vec<_> = described.iter().map(|[name, kind, hidden, _]| column(name, kind, hidden != "0")).collect();
-    let mut key: Vec<_> = described.iter().filter(|[.., place]| place != "0").map(|[name, ..]| DIALECT.identifier(name)).collect();
+    let mut columns: Vec<_> =
+        described.iter().map(|[name, kind, hidden, _]| column(name, kind, hidden != "0")).collect();
+    let mut key: Vec<_> =
+        described.iter().filter(|[.., place]| place != "0").map(|[name, ..]| DIALECT.identifier(name)).collect();
     let is_free = |alias: &&str| !columns.iter().any(|column| column.name.eq_ignore_ascii_case(alias));
     let has_row_id = !is_view && definition.tokens().find("without").is_none();
     let row_id = ["rowid", "_rowid_", "oid"].into_iter().find(is_free).filter(|_| has_row_id);
     if let Some(row_id) = row_id.filter(|_| key.is_empty()) {
-        columns.insert(0, column(row_id, "integer", false));
+        columns.insert(0, Column { is_row_id: true, ..column(row_id, "integer", false) });
         key.push(DIALECT.identifier(row_id));
     }
     let name = Name { schema: Some("main".into()), name };

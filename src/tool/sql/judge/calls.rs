@@ -62,7 +62,8 @@ fn is_no_call(tokens: Tokens, start: usize, bracket: usize) -> bool {
     let body = || tokens.from(bracket).group()?.1.after("as")?.past("not materialized").after("(");
     let names_query = tokens.follows(start, "with recursive ,")
         && body().is_some_and(|body| body.is(0, "select values with table insert update delete ("));
-    let names_target = tokens.is(0, "insert replace") && tokens.past("insert replace ignore").position() == tokens.position() + start;
+    let names_target =
+        tokens.is(0, "insert replace") && tokens.past("insert replace ignore").position() == tokens.position() + start;
     is_cast || follows_table || names_query || names_target || tokens.follows(start, "as into ordinality references")
 }
 

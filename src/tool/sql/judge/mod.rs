@@ -86,7 +86,9 @@ pub fn judge(statement: &Statement) -> Vec<Finding> {
     let mut findings = Vec::new();
     let tokens = statement.tokens();
     // SQLite reads `$name(...)` as one word, whatever quotes are in it.
-    let hides_quotes = |index| tokens.kind(index) == Some(TokenKind::Symbol) && tokens.is(index, "$ @ : #") && tokens.is(index + 2, "(");
+    let hides_quotes = |index| {
+        tokens.kind(index) == Some(TokenKind::Symbol) && tokens.is(index, "$ @ : #") && tokens.is(index + 2, "(")
+    };
     let doubt = statement.doubt.or_else(|| {
         (tokens.dialect() == Dialect::Sqlite && (0..tokens.len()).any(hides_quotes)).then_some("it has a Tcl variable")
     });
@@ -112,7 +114,9 @@ fn add(tokens: Tokens, findings: &mut Vec<Finding>) {
         b"alter" | b"comment" | b"refresh" | b"rename" => schema::alter(tokens, findings),
         b"grant" | b"revoke" => findings.push(schema::rights(tokens)),
         b"explain" | b"describe" | b"desc" => explain(tokens, findings),
-        b"analyze" if dialect == Dialect::MySql && !tokens.from(1).past("local no_write_to_binlog").is(0, "table tables") => {
+        b"analyze"
+            if dialect == Dialect::MySql && !tokens.from(1).past("local no_write_to_binlog").is(0, "table tables") =>
+        {
             explain(tokens, findings);
         }
         b"prepare" | b"declare" if dialect == Dialect::Postgres && !tokens.is(1, "transaction") => {
@@ -134,7 +138,8 @@ fn add(tokens: Tokens, findings: &mut Vec<Finding>) {
         b"set" | b"reset" => set(tokens, findings),
         b"pragma" => {
             let named = tokens.from(1).name();
-            let changes = |(name, rest): (Name, Tokens)| !rest.is_empty() && is_among(name.name.as_bytes(), PRAGMAS_THAT_CHANGE);
+            let changes =
+                |(name, rest): (Name, Tokens)| !rest.is_empty() && is_among(name.name.as_bytes(), PRAGMAS_THAT_CHANGE);
             findings.push(match named.is_some_and(changes) {
                 true => plain("pragma").risks(&SCHEMA, Reach::Database),
                 false => plain("pragma"),
@@ -174,7 +179,9 @@ fn explain(tokens: Tokens, findings: &mut Vec<Finding>) {
         (true, false) => add(inner, findings),
         (true, true) => query::add(tokens.cut("(").1, findings),
         // Planning alone calls functions that claim to be immutable.
-        (false, _) => query::add_calls(if inner.is_empty() { tokens.cut("(").1 } else { inner }, Reach::Beyond, findings),
+        (false, _) => {
+            query::add_calls(if inner.is_empty() { tokens.cut("(").1 } else { inner }, Reach::Beyond, findings)
+        }
     }
 }
 
@@ -199,8 +206,12 @@ pub fn changes_quoting(setting: &str, value: &str) -> bool {
     let has = |list: &str| list.split(' ').any(|part| value.contains(part));
     match setting.to_ascii_lowercase().as_str() {
         "standard_conforming_strings" => !is_among(value.as_bytes(), "on true 1 default"),
-        "sql_mode" => has("nobackslash ansi oracle mssql db2 maxdb postgresql") || value.parse().is_ok_and(|bits: u64| bits > 0),
-        "client_encoding" | "names" | "character_set_client" | "charset" | "character" => has("sjis shiftjis big5 gbk gb18030 932 936 950"),
+        "sql_mode" => {
+            has("nobackslash ansi oracle mssql db2 maxdb postgresql") || value.parse().is_ok_and(|bits: u64| bits > 0)
+        }
+        "client_encoding" | "names" | "character_set_client" | "charset" | "character" => {
+            has("sjis shiftjis big5 gbk gb18030 932 936 950")
+        }
         _ => false,
     }
 }

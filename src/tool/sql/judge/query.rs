@@ -13,7 +13,8 @@ pub fn add(tokens: Tokens, findings: &mut Vec<Finding>) {
     // Only a WITH puts one change inside another statement.
     let heads = heads.take_while(|index| *index == 0 || tokens.is(0, "with (")).take(1000);
     findings.extend(heads.filter_map(|index| change(tokens, index)));
-    if let Some(into) = tokens.find("into").filter(|_| tokens.dialect() == Dialect::Postgres && findings.len() == known) {
+    if let Some(into) = tokens.find("into").filter(|_| tokens.dialect() == Dialect::Postgres && findings.len() == known)
+    {
         let name = tokens.from(into + 1).past("temp temporary unlogged table").name().map(|(name, _)| name);
         findings.push(Finding { makes: Some(Made::Table), ..Finding::new("create", tokens, name) });
     }
@@ -29,7 +30,8 @@ pub fn add(tokens: Tokens, findings: &mut Vec<Finding>) {
 /// The change that starts at this word, if it starts one.
 fn change(tokens: Tokens, index: usize) -> Option<Finding> {
     let own = tokens.from(index).within_group();
-    let is_clause = tokens.follows(index, ". for key do then or on") && !tokens.follows(index.wrapping_sub(1), "set using");
+    let is_clause =
+        tokens.follows(index, ". for key do then or on") && !tokens.follows(index.wrapping_sub(1), "set using");
     let is_whole = match own.bytes(0).to_ascii_lowercase().as_slice() {
         b"update" => own.find("set").is_some(),
         b"delete" => own.is(1, "from") || tokens.dialect() == Dialect::MySql,
@@ -41,7 +43,8 @@ fn change(tokens: Tokens, index: usize) -> Option<Finding> {
     let target = own.from(1).past(MODIFIERS);
     let modifiers = own.before(target.position() - own.position());
     let mut table = target.past("(").name().map(|(name, _)| name);
-    let is_upsert = || own.words().any(|at| own.is(at, "update") && own.follows(at, "do key") && !own.follows(at - 1, "no"));
+    let is_upsert =
+        || own.words().any(|at| own.is(at, "update") && own.follows(at, "do key") && !own.follows(at - 1, "no"));
     let verb = match super::listed(own, "delete update merge") {
         Some(verb) => verb,
         None if modifiers.mentions("replace") => "replace",
@@ -73,13 +76,16 @@ fn target_among(own: Tokens, references: Tokens) -> Option<Name> {
         false => own.cut("set").1.from(1).name()?.0.schema?,
     };
     let starts = (0..references.len()).filter(|at| *at == 0 || references.follows(*at, "join straight_join ,"));
-    let is_meant = |(name, rest): &(Name, Tokens)| name.name == alias || rest.past("as").unquoted(0).as_ref() == Some(&alias);
+    let is_meant =
+        |(name, rest): &(Name, Tokens)| name.name == alias || rest.past("as").unquoted(0).as_ref() == Some(&alias);
     starts.filter_map(|at| references.from(at).name()).find(is_meant).map(|(name, _)| name)
 }
 
 fn is_catalog(table: &Name) -> bool {
     let name = table.folded();
-    name.starts_with("pg_") || ["sqlite_master", "sqlite_schema", "sqlite_dbpage"].contains(&&*name) || table.schema.as_deref() == Some("mysql")
+    name.starts_with("pg_")
+        || ["sqlite_master", "sqlite_schema", "sqlite_dbpage"].contains(&&*name)
+        || table.schema.as_deref() == Some("mysql")
 }
 
 /// The tables in FROM lists and joins, for rules that name tables.
@@ -120,9 +126,22 @@ fn tables_read(tokens: Tokens) -> Vec<Name> {
 pub fn add_calls(tokens: Tokens, reach: Reach, findings: &mut Vec<Finding>) {
     let dialect = tokens.dialect();
     let mut reported = false;
-    for (function, bracket) in calls(tokens) {
-        let literal = |index| bracket.unquoted(index).filter(|_| bracket.kind(index) == Some(Kind::String) && bracket.is(index + 1, ", ) :"));
-        if function.name == "setval" && let Some(sequence) = literal(1) {
+    // `(1).name` calls a function too. Only the server's own can be told from a column.
+    let dotted = tokens
+        .words()
+        .filter(|index| dialect == Dialect::Postgres && tokens.follows(*index, ".") && tokens.follows(index - 1, ")"));
+    let dotted = dotted
+        .filter_map(|index| tokens.from(index).name())
+        .filter(|(name, _)| name.name.starts_with("pg_") || name.name.starts_with("lo_"));
+    for (function, bracket) in calls(tokens).chain(dotted) {
+        let literal = |index| {
+            bracket
+                .unquoted(index)
+                .filter(|_| bracket.kind(index) == Some(Kind::String) && bracket.is(index + 1, ", ) :"))
+        };
+        if function.name == "setval"
+            && let Some(sequence) = literal(1)
+        {
             let name = sequence.rsplit('.').next().unwrap_or_default().replace('"', "");
             let finding = Finding::new("alter", bracket, Some(Name { schema: None, name }));
             findings.push(finding.risks(&UPDATE, Reach::Subject));

@@ -6,7 +6,8 @@ use crate::tool::sql::syntax::{Dialect, Name, Tokens};
 use crate::tool::sql::{DELETE, DROP, RIGHTS, SCHEMA};
 
 /// Kinds of object whose names a look at the catalog finds.
-const NAMED: &str = "table tables view index sequence function procedure routine type domain schema database trigger extension";
+const NAMED: &str =
+    "table tables view index sequence function procedure routine type domain schema database trigger extension";
 /// Kinds of object that act on what is done later, inside their database.
 const WATCHFUL: &str = "trigger rule policy operator cast aggregate default";
 const PLAIN: &str = "statistics collation search";
@@ -14,8 +15,13 @@ const SHARED: &str = "role user group server foreign event subscription publicat
 
 /// The kind of object that a statement names, and the tokens from the object's name on.
 pub fn object(tokens: Tokens<'_>) -> (&'static str, Tokens<'_>) {
-    let kind_at = |index| [NAMED, WATCHFUL, PLAIN, SHARED, "column constraint"].into_iter().find_map(|list| listed(tokens.from(index), list));
-    let is_kind = |index: &usize| !tokens.follows(*index, "= @") && tokens.from(*index).after("constraint trigger").is_none();
+    let kind_at = |index| {
+        [NAMED, WATCHFUL, PLAIN, SHARED, "column constraint"]
+            .into_iter()
+            .find_map(|list| listed(tokens.from(index), list))
+    };
+    let is_kind =
+        |index: &usize| !tokens.follows(*index, "= @") && tokens.from(*index).after("constraint trigger").is_none();
     let found = match tokens.is(0, "truncate") {
         true => Some(("table", usize::from(tokens.is(1, "table")))),
         false => (1..tokens.len().min(24)).filter(is_kind).find_map(|index| Some((kind_at(index)?, index))),
@@ -133,14 +139,21 @@ pub fn alter(tokens: Tokens, findings: &mut Vec<Finding>) {
         name = name.and_then(|column| Some(Name { schema: None, name: column.schema? }));
         reach = Reach::Subject;
     }
-    if reach == Reach::Subject && kind != "database" && tokens.mentions("rename attach exchange inherit engine convert") {
+    if reach == Reach::Subject && kind != "database" && tokens.mentions("rename attach exchange inherit engine convert")
+    {
         reach = Reach::Database;
     }
     if tokens.dialect() == Dialect::MySql && named.mentions("connection union table_type") && named.mentions("engine") {
         reach = Reach::Beyond;
     }
     let is_about_rights = is_in(kind, "role user group default policy");
-    let effect = if is_about_rights { &RIGHTS } else if named.find("drop").is_some() { &DROP } else { &SCHEMA };
+    let effect = if is_about_rights {
+        &RIGHTS
+    } else if named.find("drop").is_some() {
+        &DROP
+    } else {
+        &SCHEMA
+    };
     findings.push(Finding::new(verb, tokens, name).risks(effect, reach));
     if verb == "alter" && is_in(kind, "table domain view") {
         add_expressions(named, findings);

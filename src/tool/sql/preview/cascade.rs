@@ -33,7 +33,11 @@ fn refers_to(key: &ForeignKey, query: &str) -> String {
 }
 
 fn referenced_columns(table: &Table) -> Vec<String> {
-    let mut columns: Vec<_> = table.referrers().flat_map(|key| &key.columns).map(|(_, column)| table.column(column).map_or(column, |found| &found.sql).clone()).collect();
+    let mut columns: Vec<_> = table
+        .referrers()
+        .flat_map(|key| &key.columns)
+        .map(|(_, column)| table.column(column).map_or(column, |found| &found.sql).clone())
+        .collect();
     columns.sort();
     columns.dedup();
     columns
@@ -57,14 +61,19 @@ impl Survey<'_, '_> {
         let mut filter = format!("({})", ways.values().cloned().collect::<Vec<_>>().join(" OR "));
         let columns = referenced_columns(table);
         let loops: Vec<_> = table.referrers().filter(|key| key.child == table.name && self.cascades(key)).collect();
-        let start = format!("SELECT {} FROM {} WHERE {}", columns.join(", "), table.sql, self.rows(table, &filter).filter);
+        let start =
+            format!("SELECT {} FROM {} WHERE {}", columns.join(", "), table.sql, self.rows(table, &filter).filter);
         let query = self.define(|name| {
             let joins = |key: &&ForeignKey| {
                 let pairs = key.columns.iter().map(|(own, referred)| format!("parent.{referred} = child.{own}"));
                 format!("({})", pairs.collect::<Vec<_>>().join(" AND "))
             };
             let on = loops.iter().map(joins).collect::<Vec<_>>().join(" OR ");
-            let step = format!("SELECT child.{} FROM {} child JOIN {name} parent ON {on}", columns.join(", child."), table.sql);
+            let step = format!(
+                "SELECT child.{} FROM {} child JOIN {name} parent ON {on}",
+                columns.join(", child."),
+                table.sql
+            );
             if loops.is_empty() { start } else { format!("{start} UNION {step}") }
         });
         if !loops.is_empty() {
@@ -83,8 +92,19 @@ impl Survey<'_, '_> {
         let root = if has_loop && direct > 0 {
             self.reach(table, ways)?
         } else {
-            let start = format!("SELECT {} FROM {} WHERE {}", referenced_columns(table).join(", "), table.sql, self.rows(table, &format!("({filter})")).filter);
-            Reached { table: table.clone(), ways, filter: format!("({filter})"), query: self.define(|_| start), measure: own }
+            let start = format!(
+                "SELECT {} FROM {} WHERE {}",
+                referenced_columns(table).join(", "),
+                table.sql,
+                self.rows(table, &format!("({filter})")).filter
+            );
+            Reached {
+                table: table.clone(),
+                ways,
+                filter: format!("({filter})"),
+                query: self.define(|_| start),
+                measure: own,
+            }
         };
         let reached = if direct > 0 { self.spread(root)? } else { Vec::new() };
         let mut taken = Vec::new();
@@ -166,7 +186,8 @@ impl Survey<'_, '_> {
         let names = named(&columns);
         match rule {
             _ if !self.enforces_keys() => {
-                self.report.warn(format!("{count} of {label} would refer to nothing through {names}: foreign keys are off"));
+                self.report
+                    .warn(format!("{count} of {label} would refer to nothing through {names}: foreign keys are off"));
                 return Ok(());
             }
             OnChange::Refuse => {
@@ -174,7 +195,9 @@ impl Survey<'_, '_> {
                 return Ok(());
             }
             // Changing the parents back changes these back.
-            OnChange::Cascade => self.report.say(format!("and change {names} in {count} of {label} (ON UPDATE CASCADE)")),
+            OnChange::Cascade => {
+                self.report.say(format!("and change {names} in {count} of {label} (ON UPDATE CASCADE)"))
+            }
             OnChange::SetNull | OnChange::SetOther => {
                 let is_null = rule == OnChange::SetNull;
                 let how = if is_null { "NULL" } else { "DEFAULT" };
@@ -193,12 +216,21 @@ impl Survey<'_, '_> {
     }
 
     /// Follows the keys that refer to changed columns. `changing` gives a filter for the rows in which a key changes.
-    pub fn update(&mut self, table: &Arc<Table>, columns: &[String], depth: usize, changing: impl Fn(&ForeignKey) -> Result<String>) -> Result<()> {
-        let is_changed = |(_, referred): &(String, String)| columns.iter().any(|column| column.eq_ignore_ascii_case(referred));
+    pub fn update(
+        &mut self,
+        table: &Arc<Table>,
+        columns: &[String],
+        depth: usize,
+        changing: impl Fn(&ForeignKey) -> Result<String>,
+    ) -> Result<()> {
+        let is_changed =
+            |(_, referred): &(String, String)| columns.iter().any(|column| column.eq_ignore_ascii_case(referred));
         for key in table.referrers().filter(|key| key.columns.iter().any(is_changed)) {
             ensure!(depth < 16, "its cascades go more than 16 deep");
             let filter = self.rows(table, &changing(key)?).filter;
-            let query = self.define(|_| format!("SELECT {} FROM {} WHERE {filter}", referenced_columns(table).join(", "), table.sql));
+            let query = self.define(|_| {
+                format!("SELECT {} FROM {} WHERE {filter}", referenced_columns(table).join(", "), table.sql)
+            });
             self.follow(key, &refers_to(key, &query), "UPDATE", depth)?;
         }
         Ok(())
@@ -233,9 +265,12 @@ impl Survey<'_, '_> {
             }
             self.note_oddity(&rows.table);
         }
-        let mut pending: Vec<_> = pending.into_iter().map(|(rows, _)| rows).filter(|rows| !rows.table.is_view).collect();
+        let mut pending: Vec<_> =
+            pending.into_iter().map(|(rows, _)| rows).filter(|rows| !rows.table.is_view).collect();
         while !pending.is_empty() {
-            let waits = |rows: &Rows| pending.iter().flat_map(|parent| parent.table.referrers()).any(|key| key.child == rows.table.name);
+            let waits = |rows: &Rows| {
+                pending.iter().flat_map(|parent| parent.table.referrers()).any(|key| key.child == rows.table.name)
+            };
             let part = match pending.iter().position(|rows| !waits(rows)) {
                 Some(free) => Part::Rows(pending.remove(free)),
                 None => Part::Circle(std::mem::take(&mut pending)),
@@ -256,8 +291,10 @@ impl Survey<'_, '_> {
     /// Promises the old values of rows that would change.
     pub fn save_values(&mut self, rows: Rows, mut assignments: Vec<Assignment>, measure: &Measure) {
         let table = rows.table.clone();
-        let is_unassigned = |column: &&crate::tool::sql::database::Column| !assignments.iter().any(|one| one.column.sql == column.sql);
-        let stamped: Vec<_> = table.columns.iter().filter(|column| column.is_stamped).filter(is_unassigned).cloned().collect();
+        let is_unassigned =
+            |column: &&crate::tool::sql::database::Column| !assignments.iter().any(|one| one.column.sql == column.sql);
+        let stamped: Vec<_> =
+            table.columns.iter().filter(|column| column.is_stamped).filter(is_unassigned).cloned().collect();
         assignments.extend(stamped.into_iter().map(|column| Assignment { column, value: None }));
         self.note_oddity(&table);
         let loses_key = |one: &Assignment| one.value.is_none() && table.key.contains(&one.column.sql);

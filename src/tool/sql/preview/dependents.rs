@@ -28,7 +28,8 @@ pub struct Dependent {
 
 /// The objects themselves, and all that depends on them.
 pub fn dependents(link: &mut Link, roots: &[Address]) -> Result<Vec<Dependent>> {
-    let roots: Vec<_> = roots.iter().map(|(class, oid, column)| format!("('{class}'::regclass::oid, {oid}::oid, {column})")).collect();
+    let roots: Vec<_> =
+        roots.iter().map(|(class, oid, column)| format!("('{class}'::regclass::oid, {oid}::oid, {column})")).collect();
     // A view depends on its tables through its rule, which is why internal parts lead back to their wholes.
     let rows: Vec<[String; 9]> = link.catalog(&format!(
         "WITH RECURSIVE found (class, id, part, is_own, is_internal) AS (
@@ -59,7 +60,8 @@ pub fn dependents(link: &mut Link, roots: &[Address]) -> Result<Vec<Dependent>> 
             label: label.replace(" public.", " "),
             is_foreign: is_own != "t",
             is_internal: is_internal == "t",
-            relation: matches!(&*kind, "r" | "p" | "v" | "m" | "S" | "f").then(|| (Name { schema: Some(schema.clone()), name }, kind == "r")),
+            relation: matches!(&*kind, "r" | "p" | "v" | "m" | "S" | "f")
+                .then(|| (Name { schema: Some(schema.clone()), name }, kind == "r")),
             schema,
             owner,
             definition,
@@ -67,6 +69,7 @@ pub fn dependents(link: &mut Link, roots: &[Address]) -> Result<Vec<Dependent>> 
         .collect();
     // The parts of what is only dropped by CASCADE go without saying.
     let ids: FxHashSet<_> = all.iter().map(|one| one.id.clone()).collect();
-    all.iter_mut().for_each(|one| one.is_internal |= one.is_foreign && one.relation.is_none() && ids.contains(&one.owner));
+    all.iter_mut()
+        .for_each(|one| one.is_internal |= one.is_foreign && one.relation.is_none() && ids.contains(&one.owner));
     Ok(all)
 }

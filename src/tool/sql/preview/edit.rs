@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::report::{counted, shown};
 use super::rows::{Measure, Rows, SAMPLED};
@@ -82,23 +82,29 @@ fn alias(tokens: Tokens, clauses: &Clauses, name: &Name) -> Option<String> {
         return Some(qualifier);
     }
     let rest = target.past("only").name()?.1.past("* as");
-    let is_alias = !rest.is(0, "indexed not partition use force ignore join inner left right cross natural straight_join");
+    let is_alias =
+        !rest.is(0, "indexed not partition use force ignore join inner left right cross natural straight_join");
     rest.unquoted(0).filter(|alias| is_alias && *alias != name.name)
 }
 
-fn settings<'a>(set: Tokens<'a>, table: &Table, alias: &str) -> Result<Vec<Setting<'a>>> {
+pub fn settings<'a>(set: Tokens<'a>, table: &Table, alias: &str) -> Result<Vec<Setting<'a>>> {
     let mut settings: Vec<Setting> = Vec::new();
     for item in set.list() {
         let (left, right) = item.cut("=");
         let pairs: Vec<_> = match (left.group(), right.from(1).past("row").group()) {
             (None, _) => vec![(left, Some(right.from(1)))],
-            (Some((names, _)), Some((values, _))) if !values.is(0, "select with") => names.list().zip(values.list().map(Some)).collect(),
+            (Some((names, _)), Some((values, _))) if !values.is(0, "select with") => {
+                names.list().zip(values.list().map(Some)).collect()
+            }
             (Some((names, _)), _) => names.list().map(|name| (name, None)).collect(),
         };
         for (left, value) in pairs {
             let (name, rest) = left.name().context("its SET clause cannot be read")?;
             let is_postgres = set.dialect() == Dialect::Postgres;
-            ensure!(is_postgres || name.schema.as_ref().is_none_or(|schema| schema == alias), "it updates several tables at once");
+            ensure!(
+                is_postgres || name.schema.as_ref().is_none_or(|schema| schema == alias),
+                "it updates several tables at once"
+            );
             let column = name.schema.as_ref().filter(|_| is_postgres).unwrap_or(&name.name);
             let found = table.column(&set.dialect().identifier(column));
             let column = found.with_context(|| format!("{} has no column {column}", table.label))?.clone();
@@ -111,19 +117,19 @@ fn settings<'a>(set: Tokens<'a>, table: &Table, alias: &str) -> Result<Vec<Setti
 }
 
 /// Whether text holds something that a query of ours would take otherwise than the statement does.
-fn is_alien(tokens: Tokens) -> bool {
+pub fn is_alien(tokens: Tokens) -> bool {
     let is_parameter = |index| tokens.is(index, "$") && tokens.kind(index + 1) == Some(Kind::Number);
     let has_variable = tokens.dialect() != Dialect::Postgres && tokens.mentions("@ ? $");
     has_variable || tokens.mentions("; into") || (0..tokens.len()).any(is_parameter)
 }
 
 impl Survey<'_, '_> {
-    fn subject(&mut self) -> Result<Arc<Table>> {
+    pub fn subject(&mut self) -> Result<Arc<Table>> {
         let name = self.step.finding.subject.clone().context("it names no table")?;
         self.table(&name)
     }
 
-    fn count(&mut self, table: &Arc<Table>, filter: &str) -> Result<Measure> {
+    pub fn count(&mut self, table: &Arc<Table>, filter: &str) -> Result<Measure> {
         let rows = self.rows(table, filter);
         (self.scene.progress)(&format!("counting rows in {}", table.label));
         self.known.counting = Some((table.label.clone(), rows.select("1")));
@@ -143,18 +149,29 @@ impl Survey<'_, '_> {
         let rows = Rows {
             table: table.clone(),
             with,
-            from: [target, others].iter().filter(|part| !part.is_empty()).map(|part| part.text()).collect::<Vec<_>>().join(", "),
+            from: [target, others]
+                .iter()
+                .filter(|part| !part.is_empty())
+                .map(|part| part.text())
+                .collect::<Vec<_>>()
+                .join(", "),
             alias: dialect.identifier(alias.as_ref().unwrap_or(&table.name.name)),
             filter: if condition.is_empty() { "true".into() } else { format!("({})", condition.text()) },
             tail: tail.text().into_owned(),
         };
         self.link.vet(&rows.select("1"))?;
-        let inner_names = whole.before(tokens.position()).names().chain(tokens.from(target.position() - tokens.position()).cut("set where").1.names());
+        let inner_names = whole
+            .before(tokens.position())
+            .names()
+            .chain(tokens.from(target.position() - tokens.position()).cut("set where").1.names());
         for name in inner_names.chain(others.names()).chain(target.past("only").from(1).names()).collect::<Vec<_>>() {
             let is_own_qualifier = name == table.name.folded() && !tokens.mentions("select") && others.is_empty();
             self.reads(&name, is_own_qualifier);
         }
-        let is_bare = target.name().is_some_and(|(_, rest)| rest.is_empty()) && others.is_empty() && tail.is_empty() && rows.with.is_empty();
+        let is_bare = target.name().is_some_and(|(_, rest)| rest.is_empty())
+            && others.is_empty()
+            && tail.is_empty()
+            && rows.with.is_empty();
         let filter = if is_bare { rows.filter.clone() } else { rows.membership()? };
         let measure = self.count(&table, &filter)?;
         let share = format!("{} of {}", measure.count, text::count(measure.total, "row"));
@@ -173,47 +190,61 @@ impl Survey<'_, '_> {
             let left = self.rows(&table, "true");
             let id: Vec<_> = table.row_id.iter().map(|column| rows.qualified(column)).collect();
             ensure!(!id.is_empty(), "earlier statements delete from {}, which has no primary key", table.label);
-            rows.filter = format!("{} AND ({}) IN ({})", rows.filter, id.join(", "), left.select(&table.row_id.join(", ")));
+            rows.filter =
+                format!("{} AND ({}) IN ({})", rows.filter, id.join(", "), left.select(&table.row_id.join(", ")));
         }
-        if measure.count > 0 { self.change(rows, &settings, &measure) } else { Ok(()) }
+        let assignments = settings.iter().enumerate().map(|(index, (column, value))| {
+            let written = value.map_or("?".into(), |value| value.text().into_owned());
+            (Assignment { column: column.clone(), value: self.foresee(&settings, index) }, written)
+        });
+        let assignments = assignments.collect();
+        if measure.count > 0 { self.change(rows, assignments, &measure) } else { Ok(()) }
     }
 
     /// The new value as an expression, if a query can foresee it.
     fn foresee(&mut self, settings: &[Setting], index: usize) -> Option<String> {
         let (column, value) = settings.get(index)?;
-        let value = value.filter(|value| !value.is(0, "default") && !is_alien(*value) && !is_random(*value) && !reads_clock(*value))?;
+        let value = value.filter(|value| {
+            !value.is(0, "default") && !is_alien(*value) && !is_random(*value) && !reads_clock(*value)
+        })?;
         // In MySQL an expression sees the columns that were set before it.
         let is_set = |name: String| settings[..index].iter().any(|(earlier, _)| earlier.name.to_lowercase() == name);
-        let is_unfit = unfit_for_dry_run(value).is_some() || (value.dialect() == Dialect::MySql && value.names().any(is_set));
+        let is_unfit =
+            unfit_for_dry_run(value).is_some() || (value.dialect() == Dialect::MySql && value.names().any(is_set));
         let stored = column.stored(value.dialect(), &value.text());
         let is_plain = value.len() == 1 && matches!(value.kind(0), Some(Kind::String | Kind::Number));
         (!is_unfit && (is_plain || self.link.vet(&value.text()).is_ok())).then_some(stored)
     }
 
-    fn change(&mut self, rows: Rows, settings: &[Setting], measure: &Measure) -> Result<()> {
+    /// Each assignment comes with what to show if its value cannot be foreseen.
+    pub fn change(&mut self, rows: Rows, assignments: Vec<(Assignment, String)>, measure: &Measure) -> Result<()> {
         let (dialect, table) = (self.link.dialect(), rows.table.clone());
-        let assignments: Vec<_> = (settings.iter().enumerate())
-            .map(|(index, (column, _))| Assignment { column: column.clone(), value: self.foresee(settings, index) })
-            .collect();
-        let is_kept = |column: &&Column| !settings.iter().any(|(set, _)| set.sql == column.sql);
+        let (assignments, written): (Vec<_>, Vec<_>) = assignments.into_iter().unzip();
+        let is_kept = |column: &&Column| !assignments.iter().any(|one| one.column.sql == column.sql);
         let keys: Vec<_> = table.key.iter().filter_map(|name| table.column(name)).filter(is_kept).collect();
         let mut cells: Vec<_> = keys.iter().map(|column| rows.literal(dialect, column)).collect();
-        for (Assignment { column, value }, (_, written)) in assignments.iter().zip(settings) {
-            let unforeseen = || dialect.string(&written.map_or("?".into(), |written| written.text()));
-            cells.extend([rows.literal(dialect, column), value.as_ref().map_or_else(unforeseen, |value| column.literal(dialect, value))]);
+        for (Assignment { column, value }, written) in assignments.iter().zip(&written) {
+            let unforeseen = || dialect.string(written);
+            cells.extend([
+                rows.literal(dialect, column),
+                value.as_ref().map_or_else(unforeseen, |value| column.literal(dialect, value)),
+            ]);
         }
         let mut sample = Vec::new();
         self.link.each(&rows.in_order(&cells, Some(SAMPLED as u64)), |cells| {
             let same = keys.iter().zip(&cells).map(|(column, cell)| shown(&column.name, cell));
             let pairs = assignments.iter().zip(cells.get(keys.len()..).unwrap_or_default().chunks_exact(2));
-            let changed = pairs.map(|(one, pair)| format!("{} -> {}", shown(&one.column.name, &pair[0]), shown(&one.column.name, &pair[1])));
+            let changed = pairs.map(|(one, pair)| {
+                format!("{} -> {}", shown(&one.column.name, &pair[0]), shown(&one.column.name, &pair[1]))
+            });
             sample.push(same.chain(changed).collect());
             Ok(())
         })?;
-        let heads = keys.iter().copied().chain(settings.iter().map(|(column, _)| column)).map(|column| column.name.clone());
+        let heads =
+            keys.iter().copied().chain(assignments.iter().map(|one| &one.column)).map(|column| column.name.clone());
         self.report.sample(heads.collect(), sample, measure.count);
         self.report.digests.push(measure.digest.clone());
-        let columns: Vec<_> = settings.iter().map(|(column, _)| column.sql.clone()).collect();
+        let columns: Vec<_> = assignments.iter().map(|one| one.column.sql.clone()).collect();
         let value_of = |name: &String| match assignments.iter().find(|one| one.column.sql.eq_ignore_ascii_case(name)) {
             Some(assignment) => assignment.value.clone(),
             None => Some(rows.qualified(name)),
@@ -221,8 +252,13 @@ impl Survey<'_, '_> {
         let narrowed = |test: String| Rows { filter: format!("{} AND {test}", rows.filter), ..rows.clone() };
         self.save_values(rows.clone(), assignments.clone(), measure);
         self.report.fires(&table, "update", &columns);
-        for key in table.foreign_keys.iter().filter(|key| key.child == table.name && key.parent != table.name && self.step.database.enforces_keys) {
-            let is_set = key.columns.iter().any(|(own, _)| columns.iter().any(|column| column.eq_ignore_ascii_case(own)));
+        for key in table
+            .foreign_keys
+            .iter()
+            .filter(|key| key.child == table.name && key.parent != table.name && self.step.database.enforces_keys)
+        {
+            let is_set =
+                key.columns.iter().any(|(own, _)| columns.iter().any(|column| column.eq_ignore_ascii_case(own)));
             let values: Option<Vec<_>> = key.columns.iter().map(|(own, _)| value_of(own)).collect();
             if let Some(values) = values.filter(|_| is_set && rows.tail.is_empty()) {
                 self.check_parents(key, &values, narrowed)?;
@@ -249,12 +285,12 @@ impl Survey<'_, '_> {
         let found = format!("({}) IN (SELECT {} FROM {})", values.join(", "), referred.join(", "), parent.sql);
         let strays = narrowed(format!("{present}({found}) IS NOT TRUE")).count(self.link)?;
         if strays > 0 {
-            self.report.warn(format!("it would fail: {} would refer to no row of {}", text::count(strays, "row"), parent.label));
+            self.report.warn(format!(
+                "it would fail: {} would refer to no row of {}",
+                text::count(strays, "row"),
+                parent.label
+            ));
         }
         Ok(())
-    }
-
-    pub fn upsert(&mut self, _tokens: Tokens) -> Result<()> {
-        bail!("which rows it overwrites is not worked out")
     }
 }

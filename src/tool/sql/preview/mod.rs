@@ -7,6 +7,7 @@ mod objects;
 mod report;
 pub mod rows;
 mod survey;
+mod upsert;
 
 use std::fs::File;
 use std::path::PathBuf;
@@ -45,7 +46,9 @@ impl Preview for Plan {
     fn dry_run(&self, scene: &Scene) -> DryRun {
         let mut steps: Vec<_> = self.steps.iter().collect();
         // One DROP or TRUNCATE is one act, however many names it has.
-        steps.dedup_by(|one, other| Arc::ptr_eq(&one.statement, &other.statement) && matches!(one.finding.verb, "drop" | "truncate"));
+        steps.dedup_by(|one, other| {
+            Arc::ptr_eq(&one.statement, &other.statement) && matches!(one.finding.verb, "drop" | "truncate")
+        });
         let beyond = steps.split_off(steps.len().min(MOST_PREVIEWED)).len() as u64 + self.unkept;
         let mut reports = survey::reports(&steps, &self.history, scene);
         let bytes: u64 = reports.iter().map(|report| report.bytes).sum();
@@ -56,11 +59,15 @@ impl Preview for Plan {
             }
         }
         let mut dry_run = if steps.is_empty() { self.harmless() } else { assemble(&steps, &reports, beyond) };
-        dry_run.bound_to.extend(self.steps.iter().take(MOST_PREVIEWED).map(|step| text::digest(&*step.statement.tokens().text())));
+        dry_run
+            .bound_to
+            .extend(self.steps.iter().take(MOST_PREVIEWED).map(|step| text::digest(&*step.statement.tokens().text())));
         dry_run.bound_to.extend(self.input.clone().map(Source::digest));
-        dry_run.bound_to.extend(self.scripts.iter().map(|path| match File::open(path).and_then(|file| Ok((file.metadata()?.len(), file))) {
-            Ok((length, file)) => Source::file(Arc::new(file), 0, length).digest(),
-            Err(error) => error.to_string(),
+        dry_run.bound_to.extend(self.scripts.iter().map(|path| {
+            match File::open(path).and_then(|file| Ok((file.metadata()?.len(), file))) {
+                Ok((length, file)) => Source::file(Arc::new(file), 0, length).digest(),
+                Err(error) => error.to_string(),
+            }
         }));
         let parts = steps.iter().zip(reports).map(|(step, report)| (step.database.clone(), report.parts));
         *self.promised.lock() = Some(parts.filter(|(_, parts)| !parts.is_empty()).collect());
@@ -82,7 +89,11 @@ impl Plan {
         let mut acts = Vec::new();
         for effect in &self.harmless {
             if let Target::Table { statement, table, .. } = &effect.target {
-                acts.push(format!("{}{}", statement.to_uppercase(), table.as_ref().map(|table| format!(" on {table}")).unwrap_or_default()));
+                acts.push(format!(
+                    "{}{}",
+                    statement.to_uppercase(),
+                    table.as_ref().map(|table| format!(" on {table}")).unwrap_or_default()
+                ));
             }
         }
         if !acts.is_empty() {
@@ -111,14 +122,19 @@ fn assemble(steps: &[&Step], reports: &[Report], beyond: u64) -> DryRun {
     }
     let unsaved = Undo::No("the later statements are not saved".into());
     if beyond > 0 {
-        let line = format!("and {} that would need a yes, past the {MOST_PREVIEWED} that are looked into", text::count(beyond, "more statement"));
+        let line = format!(
+            "and {} that would need a yes, past the {MOST_PREVIEWED} that are looked into",
+            text::count(beyond, "more statement")
+        );
         dry_run.lines.push(Line::new(Style::Warning, line));
         undos.push(&unsaved);
     }
     // A few reasons are enough, as long as the best and the worst case are among them.
     undos.sort_by_key(|undo| matches!(undo, Undo::Yes(_) | Undo::Needless));
-    let last = undos.iter().rfind(|undo| undo.is_promised()).filter(|undo| !undos.iter().take(3).any(|first| first == *undo));
-    dry_run.undo = last.into_iter().chain(undos.iter().take(3)).fold(Undo::Needless, |all, undo| all.and((*undo).clone()));
+    let last =
+        undos.iter().rfind(|undo| undo.is_promised()).filter(|undo| !undos.iter().take(3).any(|first| first == *undo));
+    dry_run.undo =
+        last.into_iter().chain(undos.iter().take(3)).fold(Undo::Needless, |all, undo| all.and((*undo).clone()));
     let more = reports.len().saturating_sub(3) as u64 + beyond;
     let listed = |phrase: fn(&Report) -> &str| {
         let mut phrases: Vec<_> = reports.iter().take(3).map(|report| phrase(report).to_owned()).collect();

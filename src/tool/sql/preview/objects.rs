@@ -41,7 +41,10 @@ impl Survey<'_, '_> {
             }
             measured.push((rows, measure));
         }
-        self.ask_about("delete", &measured.iter().map(|(rows, measure)| (measure.count, rows.table.clone())).collect::<Vec<_>>());
+        self.ask_about(
+            "delete",
+            &measured.iter().map(|(rows, measure)| (measure.count, rows.table.clone())).collect::<Vec<_>>(),
+        );
         self.save_rows(measured.iter().map(|(rows, measure)| (rows.clone(), measure)).collect());
         for table in tables {
             self.report.fires(&table, "truncate", &[]);
@@ -58,13 +61,28 @@ impl Survey<'_, '_> {
         let names = names(list);
         match (kind, tokens.dialect(), names.first()) {
             ("database", _, Some(name)) => self.drop_database(&name.name),
-            ("table" | "view" | "index" | "sequence" | "schema" | "type" | "domain" | "function" | "procedure", Dialect::Postgres, _) => {
-                self.drop_in_postgres(kind, &names, tokens)
-            }
+            (
+                "table" | "view" | "index" | "sequence" | "schema" | "type" | "domain" | "function" | "procedure",
+                Dialect::Postgres,
+                _,
+            ) => self.drop_in_postgres(kind, &names, tokens),
             ("table", ..) => self.drop_tables(&names, tokens),
+            ("view", Dialect::MySql, _) => names.iter().try_for_each(|name| {
+                let [_, definition] = self
+                    .link
+                    .rows(&format!("SHOW CREATE VIEW {}", name.sql(Dialect::MySql)))?
+                    .pop()
+                    .unwrap_or_default();
+                self.report.would(format!("drop view {name}"));
+                self.report.saves(Part::Statement(definition), "what it drops is");
+                Ok(())
+            }),
             (_, Dialect::Sqlite, Some(name)) => {
                 self.report.would(format!("drop {kind} {name}"));
-                self.save_definitions(&format!("{} COLLATE NOCASE IN (name, tbl_name)", Dialect::Sqlite.string(&name.name)))
+                self.save_definitions(&format!(
+                    "{} COLLATE NOCASE IN (name, tbl_name)",
+                    Dialect::Sqlite.string(&name.name)
+                ))
             }
             _ => self.alter(tokens),
         }
@@ -121,13 +139,15 @@ impl Survey<'_, '_> {
                 Dialect::Sqlite => format!("SELECT type || ' ' || name FROM sqlite_master WHERE tbl_name = {name} COLLATE NOCASE AND type = 'index' AND sql IS NOT NULL"),
                 _ => format!("SELECT DISTINCT CONCAT('index ', index_name) FROM information_schema.statistics WHERE table_schema = {} AND table_name = {name} AND index_name <> 'PRIMARY' ORDER BY 1", Dialect::MySql.string(table.name.schema.as_deref().unwrap_or_default())),
             })?;
-            let parts: Vec<_> = parts.into_iter().flatten().chain(table.triggers.iter().map(|trigger| trigger.label.clone())).collect();
+            let parts: Vec<_> =
+                parts.into_iter().flatten().chain(table.triggers.iter().map(|trigger| trigger.label.clone())).collect();
             if !parts.is_empty() {
                 self.report.say(format!("and its {}", parts.join(", ")));
             }
             if tokens.dialect() == Dialect::Sqlite {
                 // SQLite deletes the rows first, and fires none of the table's triggers.
-                let quiet = Arc::new(Table { triggers: Vec::new(), ..self.link.table(&table.name)?.unwrap_or_default() });
+                let quiet =
+                    Arc::new(Table { triggers: Vec::new(), ..self.link.table(&table.name)?.unwrap_or_default() });
                 self.save_definitions(&format!("name = {name} AND type = 'table'"))?;
                 self.delete(&quiet, "true", measure)?;
                 self.save_definitions(&format!("tbl_name = {name} COLLATE NOCASE AND type <> 'table'"))?;
@@ -148,7 +168,9 @@ impl Survey<'_, '_> {
     fn save_counter(&mut self, name: &str) -> Result<()> {
         if self.link.number("SELECT count(*) FROM sqlite_master WHERE name = 'sqlite_sequence'")? > 0 {
             for [next] in self.link.rows(&format!("SELECT seq + 0 FROM sqlite_sequence WHERE name = {name}"))? {
-                let reset = format!("DELETE FROM sqlite_sequence WHERE name = {name}; INSERT INTO sqlite_sequence VALUES ({name}, {next})");
+                let reset = format!(
+                    "DELETE FROM sqlite_sequence WHERE name = {name}; INSERT INTO sqlite_sequence VALUES ({name}, {next})"
+                );
                 self.report.parts.push(Part::Statement(reset));
             }
         }
@@ -185,8 +207,13 @@ impl Survey<'_, '_> {
         }
         let (all, more) = self.show_dependents(&roots, &shown, tokens.mentions("cascade"))?;
         let relations: Vec<_> = all.iter().filter_map(|one| Some(one.relation.clone()?.0)).collect();
-        let in_schema = |one: &Dependent| kind == "schema" && (one.schema.is_empty() || names.iter().any(|name| name.name == one.schema));
-        let is_dumped = |one: &&Dependent| in_schema(one) || (kind != "schema" && (one.relation.is_some() || all.iter().any(|whole| whole.id == one.owner)));
+        let in_schema = |one: &Dependent| {
+            kind == "schema" && (one.schema.is_empty() || names.iter().any(|name| name.name == one.schema))
+        };
+        let is_dumped = |one: &&Dependent| {
+            in_schema(one)
+                || (kind != "schema" && (one.relation.is_some() || all.iter().any(|whole| whole.id == one.owner)))
+        };
         if kind == "schema" {
             self.report.typed_word = names.first().filter(|_| !relations.is_empty()).map(|name| name.name.clone());
             self.save_dump(Dump::Schemas(names.iter().map(|name| name.name.clone()).collect()), more)?;
@@ -214,11 +241,13 @@ impl Survey<'_, '_> {
     fn show_dependents(&mut self, roots: &[Address], shown: &[Name], cascades: bool) -> Result<(Vec<Dependent>, u64)> {
         let mut all = dependents(self.link, roots)?;
         all.retain(|one| !self.known.dropped.contains(&one.id));
-        let is_root = |one: &Dependent| roots.iter().any(|(_, oid, column)| one.id.ends_with(&format!(".{oid}.{column}")));
+        let is_root =
+            |one: &Dependent| roots.iter().any(|(_, oid, column)| one.id.ends_with(&format!(".{oid}.{column}")));
         let (mut bytes, mut parts) = (0, Vec::new());
         for one in all.iter().filter(|one| !one.is_internal && !is_root(one)) {
             let mut label = one.label.clone();
-            if let Some((name, _)) = one.relation.as_ref().filter(|(name, has_rows)| *has_rows && !shown.contains(name)) {
+            if let Some((name, _)) = one.relation.as_ref().filter(|(name, has_rows)| *has_rows && !shown.contains(name))
+            {
                 let table = self.table(name)?;
                 let measure = Rows::all(&table).measure(self.link, false)?;
                 label = format!("{label}, with its {}", text::count(measure.count, "row"));
@@ -282,16 +311,28 @@ impl Survey<'_, '_> {
         let rows = text::count(self.rows(&table, "true").count(self.link)?, "row");
         if !tokens.is(0, "alter") {
             self.report.would(format!("change or delete any of the {rows} of {}", table.label));
-            self.report.warn(format!("no count: which rows {} changes is not worked out", tokens.before(1).text().to_uppercase()));
+            self.report.warn(format!(
+                "no count: which rows {} changes is not worked out",
+                tokens.before(1).text().to_uppercase()
+            ));
             self.report.loses("the rows are not saved".into());
         }
-        for action in named.name().filter(|_| tokens.is(0, "alter")).into_iter().flat_map(|(_, actions)| actions.past("*").list()) {
-            let dropped = action.after("drop").filter(|rest| !rest.is(0, "constraint index key primary foreign check partition"));
+        for action in
+            named.name().filter(|_| tokens.is(0, "alter")).into_iter().flat_map(|(_, actions)| actions.past("*").list())
+        {
+            let dropped =
+                action.after("drop").filter(|rest| !rest.is(0, "constraint index key primary foreign check partition"));
             let column = dropped.and_then(|rest| rest.past("column if exists").unquoted(0));
             match column.and_then(|name| table.column(&tokens.dialect().identifier(&name))) {
-                Some(column) => self.drop_column(&table, Assignment { column: column.clone(), value: Some("NULL".into()) }, action)?,
+                Some(column) => {
+                    self.drop_column(&table, Assignment { column: column.clone(), value: Some("NULL".into()) }, action)?
+                }
                 None => {
-                    self.report.would(format!("alter {}, which has {rows}: {}", table.label, text::shortened(&action.text(), 120)));
+                    self.report.would(format!(
+                        "alter {}, which has {rows}: {}",
+                        table.label,
+                        text::shortened(&action.text(), 120)
+                    ));
                     self.report.loses("the table as it is now is not saved".into());
                 }
             }
@@ -308,9 +349,17 @@ impl Survey<'_, '_> {
         self.report.would(format!("drop column {} of {}, which has a value in {share}", column.name, table.label));
         self.show_rows(table, &measure);
         self.report.digests.push(measure.digest.clone());
-        if let (Dialect::Postgres, Some(oid)) = (action.dialect(), (action.dialect() == Dialect::Postgres).then(|| self.link.resolve("to_regclass", &table.name)).transpose()?.flatten()) {
+        if let (Dialect::Postgres, Some(oid)) = (
+            action.dialect(),
+            (action.dialect() == Dialect::Postgres)
+                .then(|| self.link.resolve("to_regclass", &table.name))
+                .transpose()?
+                .flatten(),
+        ) {
             let name = Dialect::Postgres.string(&column.name);
-            let found = self.link.catalog(&format!("SELECT attnum FROM pg_attribute WHERE attrelid = {oid} AND attname = {name}"))?;
+            let found = self
+                .link
+                .catalog(&format!("SELECT attnum FROM pg_attribute WHERE attrelid = {oid} AND attname = {name}"))?;
             for [number] in found {
                 self.show_dependents(&[("pg_class", oid, number.parse()?)], &[], action.mentions("cascade"))?;
             }

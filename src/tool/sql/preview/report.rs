@@ -85,14 +85,18 @@ impl Report {
             return;
         }
         let cell = |cell: String| text::shortened(&text::escape(cell), 2 * WIDEST_CELL + 4);
-        let rows: Vec<Vec<_>> = [heads].into_iter().chain(rows).map(|row| row.into_iter().map(cell).collect()).collect();
+        let rows: Vec<Vec<_>> =
+            [heads].into_iter().chain(rows).map(|row| row.into_iter().map(cell).collect()).collect();
         let width = |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.width()).max();
         let mut widths = Vec::new();
-        while let Some(width) = width(widths.len()).filter(|width| widths.len() < 2 || widths.iter().sum::<usize>() + width < WIDEST_ROW) {
+        while let Some(width) =
+            width(widths.len()).filter(|width| widths.len() < 2 || widths.iter().sum::<usize>() + width < WIDEST_ROW)
+        {
             widths.push(width + 2);
         }
         for (index, row) in rows.iter().enumerate() {
-            let cells = row.iter().zip(&widths).map(|(cell, width)| format!("{cell}{}", " ".repeat(width - cell.width())));
+            let cells =
+                row.iter().zip(&widths).map(|(cell, width)| format!("{cell}{}", " ".repeat(width - cell.width())));
             let text = cells.chain((row.len() > widths.len()).then(|| "...".into())).collect::<String>();
             self.lines.push(Line::new(if index == 0 { Style::Header } else { Style::Detail }, text.trim_end()));
         }
@@ -105,13 +109,19 @@ impl Report {
 /// A literal as a person would read it, unless the column's name says that it is a secret.
 pub fn shown(column: &str, literal: &[u8]) -> String {
     let column = column.to_lowercase();
-    let is_secret = ["password", "passwd", "pwd", "secret", "token", "api_key", "apikey", "private_key"].iter().any(|word| column.contains(word));
+    let is_secret = ["password", "passwd", "pwd", "secret", "token", "api_key", "apikey", "private_key"]
+        .iter()
+        .any(|word| column.contains(word));
     let literal = String::from_utf8_lossy(literal.get(..400).unwrap_or(literal));
-    let text = literal.strip_prefix("E'").or(literal.strip_prefix('\'')).map(|text| text.strip_suffix('\'').unwrap_or(text));
-    let hexadecimal = literal.strip_prefix("CAST(X'").and_then(|rest| hex::decode(rest.get(..rest.find('\'').unwrap_or(200))?).ok());
+    let text =
+        literal.strip_prefix("E'").or(literal.strip_prefix('\'')).map(|text| text.strip_suffix('\'').unwrap_or(text));
+    let hexadecimal =
+        literal.strip_prefix("CAST(X'").and_then(|rest| hex::decode(rest.get(..rest.find('\'').unwrap_or(200))?).ok());
     match (text, hexadecimal) {
         _ if is_secret && literal != "NULL" => "***".into(),
-        (Some(text), _) => text::shortened(&text.replace("''", "'").replace("\\'", "'").replace(r"\\", r"\"), WIDEST_CELL),
+        (Some(text), _) => {
+            text::shortened(&text.replace("''", "'").replace("\\'", "'").replace(r"\\", r"\"), WIDEST_CELL)
+        }
         (_, Some(bytes)) => text::shortened(&String::from_utf8_lossy(&bytes), WIDEST_CELL),
         _ => text::shortened(&literal, WIDEST_CELL),
     }

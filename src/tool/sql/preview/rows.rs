@@ -65,10 +65,13 @@ impl Rows {
 
     /// These cells of each row, in the order of the key if there is one.
     pub fn in_order(&self, cells: &[String], limit: Option<u64>) -> String {
-        let names = |prefix: &str, count: usize| (0..count).map(|index| format!("askfirst_{prefix}{index}")).collect::<Vec<_>>();
+        let names = |prefix: &str, count: usize| {
+            (0..count).map(|index| format!("askfirst_{prefix}{index}")).collect::<Vec<_>>()
+        };
         let (shown, keys) = (names("c", cells.len()), names("k", self.table.key.len()));
         let values = cells.iter().cloned().chain(self.table.key.iter().map(|column| self.qualified(column)));
-        let inner: Vec<_> = values.zip(shown.iter().chain(&keys)).map(|(value, name)| format!("{value} AS {name}")).collect();
+        let inner: Vec<_> =
+            values.zip(shown.iter().chain(&keys)).map(|(value, name)| format!("{value} AS {name}")).collect();
         let order = if keys.is_empty() { String::new() } else { format!("ORDER BY {}", keys.join(", ")) };
         let limit = limit.map(|limit| format!("LIMIT {limit}")).unwrap_or_default();
         format!("SELECT {} FROM ({}) AS askfirst {order} {limit}", shown.join(", "), self.select(&inner.join(", ")))
@@ -91,7 +94,8 @@ impl Rows {
         let table = &self.table;
         let all = || table.stored_columns().map(|column| column.sql.clone()).collect();
         let key: Vec<_> = if table.key.is_empty() { all() } else { table.key.clone() };
-        let is_integer = |name: &String| table.column(name).is_some_and(|column| ["integer", "bigint"].contains(&&*column.kind));
+        let is_integer =
+            |name: &String| table.column(name).is_some_and(|column| ["integer", "bigint"].contains(&&*column.kind));
         match (dialect, key.as_slice(), table.row_id.as_slice()) {
             (Dialect::Postgres, [only], _) if is_integer(only) => format!("pg_catalog.hashint8({only})"),
             (Dialect::Postgres, ..) => format!("pg_catalog.hashtext(pg_catalog.concat_ws(',', {}))", key.join(", ")),

@@ -63,7 +63,10 @@ pub fn reports(steps: &[&Step], history: &History, scene: &Scene) -> Vec<Report>
         }
         let is_alike = |step: &&&Step| {
             let has_reason = step.finding.risk.as_ref().is_some_and(|risk| risk.why.is_some());
-            step.database.is_same_as(&first.database) && step.database.settings == first.database.settings && step.database.obstacle == first.database.obstacle && !has_reason
+            step.database.is_same_as(&first.database)
+                && step.database.settings == first.database.settings
+                && step.database.obstacle == first.database.obstacle
+                && !has_reason
         };
         let in_time = || if start.elapsed() < PATIENCE { Ok(()) } else { Err(anyhow!("the dry-run's time is up")) };
         let run: Vec<_> = steps[reports.len()..].iter().take_while(is_alike).collect();
@@ -81,7 +84,9 @@ pub fn reports(steps: &[&Step], history: &History, scene: &Scene) -> Vec<Report>
         });
         if let (Err(error), Some(step)) = (talked, steps.get(reports.len()).filter(|_| reports.len() < done)) {
             let why = format!("{error:#}");
-            let is_slow = ["statement timeout", "max_statement_time", "execution time", "took longer"].iter().any(|sign| why.contains(sign));
+            let is_slow = ["statement timeout", "max_statement_time", "execution time", "took longer"]
+                .iter()
+                .any(|sign| why.contains(sign));
             let estimate = known.counting.take().filter(|_| is_slow).and_then(|(table, query)| {
                 let rows = step.database.talk(scene.helpers, |link| link.estimate(&query)).ok()?;
                 Some(format!("about {} of {table}, by the planner's estimate", text::count(rows, "row")))
@@ -127,7 +132,9 @@ impl Survey<'_, '_> {
         }
         if self.known.is_clouded || !self.stale.is_empty() {
             let what = if self.stale.is_empty() { "the database".into() } else { self.stale.join(", ") };
-            self.report.warn(format!("this depends on earlier statements, which change {what}: it is counted as things are now"));
+            self.report.warn(format!(
+                "this depends on earlier statements, which change {what}: it is counted as things are now"
+            ));
             if self.report.undo.is_promised() || self.report.parts.is_empty() {
                 self.report.loses("what earlier statements bring into its reach is not saved".into());
             }
@@ -143,7 +150,9 @@ impl Survey<'_, '_> {
     pub fn reads(&mut self, name: &str, allows_for_deletes: bool) {
         let was_filled = self.history.filled.get(name).is_some_and(|order| *order < self.step.order);
         let has_lost = !allows_for_deletes && self.known.gone.keys().any(|table| table.folded() == name);
-        if (was_filled || has_lost || self.known.changed.contains(name)) && !self.stale.iter().any(|known| known == name) {
+        if (was_filled || has_lost || self.known.changed.contains(name))
+            && !self.stale.iter().any(|known| known == name)
+        {
             self.stale.push(name.to_owned());
         }
     }
@@ -161,7 +170,8 @@ impl Survey<'_, '_> {
     /// A table whose rows are safe to look at.
     pub fn table(&mut self, name: &Name) -> Result<Arc<Table>> {
         let is_made = self.history.made.contains_key(&name.folded()) || self.history.renamed.contains(&name.folded());
-        let missing = || format!("there is no table {name}{}", if is_made { " until an earlier statement makes it" } else { "" });
+        let missing =
+            || format!("there is no table {name}{}", if is_made { " until an earlier statement makes it" } else { "" });
         let table = self.find(name)?.with_context(missing)?;
         if !self.known.vetted.contains(&table.name) {
             self.link.vet(&table.sql)?;

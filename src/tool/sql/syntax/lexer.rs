@@ -112,7 +112,9 @@ impl Lexer {
                 (b':', _) if postgres => return Event::Mark(byte),
                 (b'\\', _) => return Event::Mark(byte),
                 (b'-', b'-') if postgres => drop(source.until(|bytes| memchr2(b'\n', b'\r', bytes), |_| ())),
-                (b'-', b'-') if !mysql || self.statement.is_empty() || source.peek(2).is_none_or(|next| next <= b' ') => {
+                (b'-', b'-')
+                    if !mysql || self.statement.is_empty() || source.peek(2).is_none_or(|next| next <= b' ') =>
+                {
                     source.until(|bytes| memchr(b'\n', bytes), |_| ());
                 }
                 (b'#', _) if mysql => drop(source.until(|bytes| memchr(b'\n', bytes), |_| ())),
@@ -208,7 +210,9 @@ impl Lexer {
         let Some(before) = self.group.checked_sub(2) else { return };
         let row = self.statement.tokens().from(before);
         let is_plain = |index| !row.is(index, "(") || index == 2;
-        if row.after(") , (").is_some() && (0..row.len()).all(is_plain) && self.statement.tokens().is(0, "insert replace")
+        if row.after(") , (").is_some()
+            && (0..row.len()).all(is_plain)
+            && self.statement.tokens().is(0, "insert replace")
         {
             self.statement.tokens.truncate(before + 1);
             self.statement.text.truncate(self.statement.tokens.last().map_or(0, |token| token.end as usize));
@@ -232,7 +236,8 @@ impl Lexer {
 
     fn word(&mut self, source: &mut Source) {
         // In `END$$` the delimiter is no part of the word.
-        let stop = self.delimiter.as_ref().and_then(|delimiter| delimiter.first().copied()).filter(|byte| *byte == b'$');
+        let stop =
+            self.delimiter.as_ref().and_then(|delimiter| delimiter.first().copied()).filter(|byte| *byte == b'$');
         self.run(source, Kind::Word, |byte| is_word_byte(byte) && Some(byte) != stop);
         let tokens = self.statement.tokens();
         if !tokens.is(0, "create") || self.depth > 0 {
@@ -240,7 +245,8 @@ impl Lexer {
         }
         let last = tokens.len() - 1;
         if !self.is_routine {
-            let routines = if tokens.dialect() == Dialect::Sqlite { "trigger" } else { "function procedure trigger event" };
+            let routines =
+                if tokens.dialect() == Dialect::Sqlite { "trigger" } else { "function procedure trigger event" };
             self.is_routine = last < 16 && tokens.is(last, routines) && !tokens.mentions("table view index");
             return;
         }

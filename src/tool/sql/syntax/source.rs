@@ -71,7 +71,9 @@ impl Source {
         self.trouble = match file.read_exact_at(&mut self.window[kept..], end) {
             Err(error) => Some(format!("the script cannot be read: {error}")),
             // The clients drop the rest of such a line, closing quotes and all.
-            Ok(()) => memchr::memchr(0, &self.window).map(|_| "the script has NUL bytes: it is UTF-16 or binary".into()),
+            Ok(()) => {
+                memchr::memchr(0, &self.window).map(|_| "the script has NUL bytes: it is UTF-16 or binary".into())
+            }
         };
         if self.trouble.is_some() {
             self.window.truncate(kept);

@@ -35,7 +35,8 @@ impl Dump {
         }
         let said = helpers.output(helpers.command("pg_dump")?.arg("--version"), b"", Duration::from_secs(10))?.stdout;
         let said = String::from_utf8_lossy(&said);
-        let own = said.split(|character: char| !character.is_ascii_digit()).find_map(|digits| digits.parse::<u64>().ok());
+        let own =
+            said.split(|character: char| !character.is_ascii_digit()).find_map(|digits| digits.parse::<u64>().ok());
         let server = link.number("SELECT pg_catalog.current_setting('server_version_num')")? / 10_000;
         Ok(own.is_none_or(|own| own < server).then(|| format!("saving it needs pg_dump {server} or later")))
     }
@@ -46,7 +47,13 @@ impl Dump {
         let mut command = program(link.database, helpers)?;
         match dialect {
             Dialect::Postgres => command.args(["--lock-wait-timeout=10s", "--encoding=UTF8"]),
-            _ => command.args(["--single-transaction", "--skip-add-drop-table", "--skip-add-locks", "--hex-blob", "--no-tablespaces"]),
+            _ => command.args([
+                "--single-transaction",
+                "--skip-add-drop-table",
+                "--skip-add-locks",
+                "--hex-blob",
+                "--no-tablespaces",
+            ]),
         };
         match (self, dialect) {
             (Self::Relations(names), Dialect::Postgres) => {

@@ -56,7 +56,9 @@ pub fn save(steps: &[(Arc<Database>, Vec<Part>)], helpers: &Helpers, saving: &mu
     let steps: Vec<_> = steps.iter().rev().collect();
     // PostgreSQL makes no database inside a transaction.
     let stands_alone = |parts: &[Part]| matches!(parts, [Part::Dump(Dump::Database(_))]);
-    for share in steps.chunk_by(|one, other| one.0.is_same_as(&other.0) && !stands_alone(&one.1) && !stands_alone(&other.1)) {
+    for share in
+        steps.chunk_by(|one, other| one.0.is_same_as(&other.0) && !stands_alone(&one.1) && !stands_alone(&other.1))
+    {
         let (database, is_whole) = (&share[0].0, stands_alone(&share[0].1));
         let (script, file) = saving.create()?;
         let (mut out, mut contents) = (BufWriter::new(file), Vec::new());
@@ -72,14 +74,18 @@ pub fn save(steps: &[(Arc<Database>, Vec<Part>)], helpers: &Helpers, saving: &mu
                     if database.dialect == Dialect::MySql {
                         writeln!(out, "SET foreign_key_checks = {};", u8::from(database.enforces_keys))?;
                     }
-                    parts.iter().try_for_each(|part| write::part(part, link, helpers, &mut out).map(|said| contents.extend(said)))?;
+                    parts.iter().try_for_each(|part| {
+                        write::part(part, link, helpers, &mut out).map(|said| contents.extend(said))
+                    })?;
                 }
                 Ok(())
             })?;
         }
         out.write_all(if is_whole { b"" } else { b"COMMIT;\n" })?;
         out.flush()?;
-        saving.attach("sql", serde_json::to_value(Saved { database: (**database).clone(), script, contents })?)?;
+        let database =
+            if is_whole && database.dialect == Dialect::MySql { database.server() } else { (**database).clone() };
+        saving.attach("sql", serde_json::to_value(Saved { database, script, contents })?)?;
     }
     Ok(())
 }
@@ -87,10 +93,15 @@ pub fn save(steps: &[(Arc<Database>, Vec<Part>)], helpers: &Helpers, saving: &mu
 fn opening(database: &Database) -> String {
     let keys = u8::from(database.enforces_keys);
     match database.dialect {
-        Dialect::Postgres => "SET client_encoding = 'UTF8'; SET standard_conforming_strings = on; SET lock_timeout = '10s';\n\
+        Dialect::Postgres => {
+            "SET client_encoding = 'UTF8'; SET standard_conforming_strings = on; SET lock_timeout = '10s';\n\
                               BEGIN; SET CONSTRAINTS ALL DEFERRED;\n"
-            .into(),
+                .into()
+        }
         Dialect::Sqlite => format!("PRAGMA foreign_keys = {keys};\nBEGIN IMMEDIATE; PRAGMA defer_foreign_keys = ON;\n"),
-        Dialect::MySql => "SET NAMES utf8mb4; SET sql_mode = 'NO_AUTO_VALUE_ON_ZERO', autocommit = 0, lock_wait_timeout = 10;\n".into(),
+        Dialect::MySql => {
+            "SET NAMES utf8mb4; SET sql_mode = 'NO_AUTO_VALUE_ON_ZERO', autocommit = 0, lock_wait_timeout = 10;\n"
+                .into()
+        }
     }
 }

@@ -31,7 +31,8 @@ pub fn part(part: &Part, link: &mut Link, helpers: &Helpers, out: &mut dyn Write
             Ok(said)
         }
         (Part::Circle(all), dialect) => {
-            let checks = |value: &str| if dialect == Dialect::MySql { format!("SET {value};\n") } else { String::new() };
+            let checks =
+                |value: &str| if dialect == Dialect::MySql { format!("SET {value};\n") } else { String::new() };
             out.write_all(checks("@checks = @@foreign_key_checks, foreign_key_checks = 0").as_bytes())?;
             let said = all.iter().map(|rows| inserts(rows, link, out, true)).collect();
             out.write_all(checks("foreign_key_checks = @checks").as_bytes())?;
@@ -51,7 +52,8 @@ fn holding<'a>(dialect: Dialect, pairs: impl Iterator<Item = (&'a Column, &'a Ve
     let test = |(column, literal): (&Column, &Vec<u8>)| {
         // An index can find a key only by plain equality.
         let is_key = key.contains(&column.sql) && literal != b"NULL";
-        let (before, after) = if is_key { (format!("{} = ", column.sql), String::new()) } else { column.holds(dialect) };
+        let (before, after) =
+            if is_key { (format!("{} = ", column.sql), String::new()) } else { column.holds(dialect) };
         [before.as_bytes(), literal, after.as_bytes()].concat()
     };
     pairs.map(test).collect::<Vec<_>>().join(&b" AND "[..])
@@ -65,7 +67,10 @@ fn expect(count: u8, table: &Table, test: &[u8], out: &mut dyn Write) -> Result<
 }
 
 fn prepare_checks(out: &mut dyn Write) -> Result<()> {
-    Ok(writeln!(out, "CREATE TEMPORARY TABLE IF NOT EXISTS {CHECK} (surplus int, CONSTRAINT {CHECK} CHECK (surplus = 0));")?)
+    Ok(writeln!(
+        out,
+        "CREATE TEMPORARY TABLE IF NOT EXISTS {CHECK} (surplus int, CONSTRAINT {CHECK} CHECK (surplus = 0));"
+    )?)
 }
 
 fn inserts(rows: &Rows, link: &mut Link, out: &mut dyn Write, is_whole: bool) -> Result<String> {
@@ -114,13 +119,18 @@ fn updates(rows: &Rows, assignments: &[Assignment], link: &mut Link, out: &mut d
         Some(value) => column.literal(dialect, value),
         None => rows.literal(dialect, column),
     };
-    let old = watched.iter().copied().chain(assignments.iter().map(|one| &one.column)).map(|column| rows.literal(dialect, column));
+    let old = watched
+        .iter()
+        .copied()
+        .chain(assignments.iter().map(|one| &one.column))
+        .map(|column| rows.literal(dialect, column));
     let cells: Vec<_> = watched.iter().map(new).chain(old).collect();
     let keeps_key = !assignments.iter().any(|one| table.key.contains(&one.column.sql));
     let (mut count, mut last) = (0u64, Vec::new());
     prepare_checks(out)?;
     link.each(&rows.in_order(&cells, None), |cells| {
-        let test = |skipped: usize| holding(dialect, watched.iter().copied().zip(cells.iter().skip(skipped)), &table.key);
+        let test =
+            |skipped: usize| holding(dialect, watched.iter().copied().zip(cells.iter().skip(skipped)), &table.key);
         let (changed, untouched) = (test(0), test(watched.len()));
         // A join may find a row more than once.
         if untouched == last {

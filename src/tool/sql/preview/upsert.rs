@@ -1,0 +1,141 @@
+//! INSERTs that overwrite: as an UPDATE of the rows that a new row collides with.
+
+use anyhow::{Context, Result, ensure};
+
+use super::edit::{is_alien, settings};
+use super::report::counted;
+use super::rows::Rows;
+use super::survey::Survey;
+use crate::model::text;
+use crate::tool::sql::database::{Column, OnChange, Table};
+use crate::tool::sql::judge::calls::{is_random, reads_clock, unfit_for_dry_run};
+use crate::tool::sql::syntax::{Dialect, Kind, Tokens};
+use crate::tool::sql::undo::Assignment;
+
+/// Whether a query gives the same value as the statement will.
+fn is_steady(value: Tokens) -> bool {
+    !value.is(0, "default") && !is_random(value) && !reads_clock(value) && unfit_for_dry_run(value).is_none()
+}
+
+fn columns_of<'t>(list: Tokens, table: &'t Table) -> Result<Vec<&'t Column>> {
+    let find = |name: Tokens| table.column(&list.dialect().identifier(&name.unquoted(0).filter(|_| name.len() == 1)?));
+    list.list()
+        .map(|name| find(name).with_context(|| format!("{} has no column {}", table.label, name.text())))
+        .collect()
+}
+
+/// A query for the new rows, and which of its columns cannot be foreseen.
+fn new_rows(source: Tokens, width: usize) -> (String, Vec<bool>) {
+    let Some(list) = source.after("values").or(source.after("value")) else {
+        return (source.text().into_owned(), vec![!is_steady(source); width]);
+    };
+    let rows: Vec<Vec<_>> = list.list().filter_map(|row| Some(row.past("row").group()?.0.list().collect())).collect();
+    let unsteady: Vec<_> =
+        (0..width).map(|index| rows.iter().any(|row| !row.get(index).copied().is_some_and(is_steady))).collect();
+    let row = |row: &Vec<Tokens>| {
+        let values: Vec<_> =
+            row.iter().map(|value| if is_steady(*value) { value.text() } else { "NULL".into() }).collect();
+        values.join(", ")
+    };
+    let rows: Vec<_> = rows.iter().map(row).collect();
+    match source.dialect() {
+        Dialect::MySql => (format!("SELECT {}", rows.join(" UNION ALL SELECT ")), unsteady),
+        _ => (format!("VALUES ({})", rows.join("), (")), unsteady),
+    }
+}
+
+impl Survey<'_, '_> {
+    pub fn upsert(&mut self, tokens: Tokens) -> Result<()> {
+        let dialect = tokens.dialect();
+        ensure!(!self.step.statement.tokens().is(0, "with"), "its rows come from a WITH clause");
+        let table = self.subject()?;
+        let named =
+            tokens.past("insert replace or low_priority delayed ignore into").name().context("it names no table")?.1;
+        let named = named.after("as").map_or(named, |alias| alias.from(1));
+        let (columns, rest) = match named.group().filter(|(list, _)| !list.is(0, "select with")) {
+            Some((list, rest)) => (columns_of(list, &table)?, rest),
+            None => (table.stored_columns().filter(|column| !column.is_row_id).collect(), named),
+        };
+        let rest = rest.after("overriding").map_or(rest, |rest| rest.from(2)).cut("returning").0;
+        let end = rest
+            .words()
+            .find(|index| rest.is(*index, "on") && rest.is(index + 1, "conflict duplicate"))
+            .unwrap_or(rest.len());
+        let (source, clause) = (rest.before(end), rest.from(end));
+        ensure!(!source.is(0, "set default") && !is_alien(source), "its new rows cannot be worked out");
+        let (query, unsteady) = new_rows(source, columns.len());
+        let new = |column: &str| {
+            let index = columns.iter().position(|listed| listed.sql.eq_ignore_ascii_case(column))?;
+            (!unsteady[index]).then(|| columns[index].stored(dialect, &format!("askfirst_new.askfirst_{index}")))
+        };
+        let keys = match clause.after("on conflict").and_then(Tokens::group) {
+            Some((list, _)) if self.step.finding.verb != "replace" => {
+                vec![columns_of(list, &table)?.iter().map(|column| column.sql.clone()).collect()]
+            }
+            _ => self.link.unique_keys(&table)?,
+        };
+        let alias = dialect.identifier(&table.name.name);
+        let collides = |key: &Vec<String>| {
+            let tests = key.iter().map(|column| Some(format!("{alias}.{column} = {}", new(column)?)));
+            tests.collect::<Option<Vec<_>>>().map(|tests| format!("({})", tests.join(" AND ")))
+        };
+        let collisions: Vec<_> = keys.iter().filter_map(collides).collect();
+        let is_counted_up = |key: &&Vec<String>| {
+            **key == table.key && key.len() == 1 && !columns.iter().any(|column| column.sql == key[0])
+        };
+        ensure!(
+            collisions.len() + keys.iter().filter(is_counted_up).count() == keys.len(),
+            "the keys of its new rows cannot be foreseen"
+        );
+        let names: Vec<_> = (0..columns.len()).map(|index| format!("askfirst_{index}")).collect();
+        let rows = Rows {
+            with: format!("WITH askfirst_new ({}) AS ({query})", names.join(", ")),
+            from: format!("{}, askfirst_new", table.sql),
+            filter: if collisions.is_empty() { "false".into() } else { format!("({})", collisions.join(" OR ")) },
+            alias,
+            ..Rows::all(&table)
+        };
+        self.link.vet(&rows.select("1"))?;
+        source.names().for_each(|name| self.reads(&name, false));
+        self.reads(&table.name.folded(), false);
+        let measure = self.count(&table, &rows.membership()?)?;
+        let (set, condition) = clause.cut("update").1.from(1).past("set").cut("where");
+        let most = if condition.is_empty() { "" } else { "at most " };
+        self.report.would(format!(
+            "overwrite {most}{} of {} in {}",
+            measure.count,
+            text::count(measure.total, "row"),
+            table.label
+        ));
+        self.report.question = format!("overwrite {most}{}", counted(measure.count, &table));
+        let mut assignments = Vec::new();
+        if self.step.finding.verb == "replace" {
+            let all =
+                table.stored_columns().map(|column| Assignment { column: column.clone(), value: new(&column.sql) });
+            assignments.extend(all.map(|assignment| (assignment, "DEFAULT".to_owned())));
+            for key in table.referrers().filter(|key| {
+                key.on_delete != OnChange::Refuse && measure.count > 0 && self.step.database.enforces_keys
+            }) {
+                self.report.warn(format!(
+                    "REPLACE deletes them first, and so the rows of {} that refer to them go or change",
+                    key.child.name
+                ));
+                self.report.loses(format!("the rows of {} are not saved", key.child.name));
+            }
+        }
+        for (column, value) in settings(set, &table, &table.name.name)? {
+            let copied = |value: Tokens| match value.len() {
+                1 if matches!(value.kind(0), Some(Kind::String | Kind::Number)) => {
+                    Some(column.stored(dialect, &value.text()))
+                }
+                3 if value.after("excluded .").is_some() => new(&dialect.identifier(&value.unquoted(2)?)),
+                4 if value.after("values (").is_some() => new(&dialect.identifier(&value.unquoted(2)?)),
+                _ => None,
+            };
+            let written = value.map_or("?".into(), |value| value.text().into_owned());
+            assignments.push((Assignment { value: value.and_then(copied), column }, written));
+        }
+        self.known.changed.insert(table.name.folded());
+        if measure.count > 0 { self.change(rows, assignments, &measure) } else { Ok(()) }
+    }
+}
