@@ -33,6 +33,8 @@ pub struct History {
     pub renamed: FxHashSet<String>,
     /// When rows were first added to a table, or it was made.
     pub filled: FxHashMap<String, u64>,
+    /// The client has already run a part of the script.
+    pub has_past: bool,
 }
 
 pub struct Script<'a> {
@@ -140,10 +142,9 @@ impl<'a> Script<'a> {
     /// The database that a finding is about, which in SQLite may be an attached one.
     fn database_of(&self, finding: &Finding) -> &Arc<Database> {
         let subject = finding.subject.as_ref();
-        let is_made_here = || subject.is_some_and(|name| self.history.made.contains_key(&name.folded()));
         let attached = match subject.and_then(|name| name.schema.as_ref()) {
             Some(schema) => self.attached.iter().find(|(alias, _)| alias.eq_ignore_ascii_case(schema)),
-            None if self.database.is_scratch && finding.risk.is_some() && !is_made_here() => {
+            None if self.database.is_scratch && finding.risk.is_some() => {
                 self.attached.iter().find(|(_, database)| !database.is_scratch)
             }
             None => None,
@@ -159,12 +160,19 @@ impl<'a> Script<'a> {
             *known = if *known == made { made } else { Made::Other };
         }
         if self.is_past {
+            self.history.has_past = true;
             return;
         }
         if let Some(name) = finding.subject.as_ref().filter(|_| matches!(finding.verb, "insert" | "create")) {
             self.history.filled.entry(name.folded()).or_insert(self.order);
         }
         if database.dialect == Dialect::Sqlite {
+            let is_qualified = finding.subject.as_ref().is_some_and(|name| name.schema.is_some());
+            let attached = self.attached.iter().filter(|(_, database)| !database.is_scratch).count();
+            if !is_qualified && attached + usize::from(!self.database.is_scratch) > 1 {
+                // Its table may be in any of them.
+                finding.risk.iter_mut().for_each(|risk| risk.reach = Reach::Beyond);
+            }
             finding.subject.iter_mut().for_each(|name| name.schema = None);
             if let Some(file) = database.file().filter(|_| finding.writes() && !database.is_read_only) {
                 // It loses nothing by itself, but own and protected files take no writes at all.

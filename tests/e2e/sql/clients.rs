@@ -60,6 +60,7 @@ fn sqlite3() {
         sqlite3 'file:app%2Edb?mode=rw' 'DELETE FROM users'
         sqlite3 :memory: '.open app.db' 'DELETE FROM users'
         sqlite3 :memory: "ATTACH 'app.db' AS a; DELETE FROM users"
+        sqlite3 :memory: "ATTACH 'app.db' AS a; CREATE TABLE IF NOT EXISTS a.users (id); DELETE FROM users"
         sqlite3 :memory: '.open --new app.db'
         sqlite3 :memory: '.backup app.db'
         sqlite3 app.db '.once people.csv' 'SELECT 1'

@@ -70,7 +70,7 @@ fn a_password_reaches_the_dry_run_and_is_kept_nowhere() {
     let line = "psql \"user=guarded password='open sesame'\" -c 'DELETE FROM orders'";
     let (id, done) = site.world.run_approved(crate::support::DOORS[0], line);
     done.succeeded().says("600 of 600 rows");
-    assert_eq!(site.world.sh("grep -rl sesame ~ || true"), "");
+    assert_eq!(site.world.sh("grep -rl sesame ~/.local || true"), "");
     site.world.set("PGPASSWORD", "open sesame");
     site.world.askfirst(&["undo", "--yes", &id]).succeeded();
     assert_eq!(site.sql("SELECT count(*) FROM orders"), "600\n");

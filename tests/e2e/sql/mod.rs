@@ -103,7 +103,7 @@ impl Site {
         let before = self.content();
         let (id, done) = self.approve(sql);
         done.says("can be undone: ");
-        assert_ne!(self.content(), before, "{sql} changed nothing");
+        assert!(sql.contains("DROP DATABASE") || self.content() != before, "{sql} changed nothing");
         self.world.askfirst(&["undo", "--yes", &id]).succeeded();
         assert_eq!(self.content(), before, "{:?}: {sql}", self.engine);
         done

@@ -10,7 +10,7 @@ use crate::tool::sql::syntax::{Dialect, Kind, Name, Tokens, is_among};
 const SYNTAX: &str = "all and any array as asymmetric at bernoulli between bigint binary bit both by case cast char \
     character check coalesce columns conflict cube current_date current_time current_timestamp decimal default \
     datetime distinct distinctrow div do double else enum escape except exists filter first float for from greatest \
-    group having ilike in index int integer intersect interval into is join key lateral leading least like limit \
+    group having identity ilike in index int integer intersect interval into is join key lateral leading least like limit \
     localtime localtimestamp materialized mod nchar next not nullif numeric of offset on only operator or over overlaps \
     partition placing precision range regexp repeatable return returning rlike rollup row rows select separator set \
     sets smallint some symmetric system then time timestamp tinyint to trailing trim union unique update using values \

@@ -135,6 +135,7 @@ fn assemble(steps: &[&Step], reports: &[Report], beyond: u64) -> DryRun {
         undos.iter().rfind(|undo| undo.is_promised()).filter(|undo| !undos.iter().take(3).any(|first| first == *undo));
     dry_run.undo =
         last.into_iter().chain(undos.iter().take(3)).fold(Undo::Needless, |all, undo| all.and((*undo).clone()));
+    let reports: Vec<_> = reports.iter().filter(|report| !report.summary.is_empty()).collect();
     let more = reports.len().saturating_sub(3) as u64 + beyond;
     let listed = |phrase: fn(&Report) -> &str| {
         let mut phrases: Vec<_> = reports.iter().take(3).map(|report| phrase(report).to_owned()).collect();

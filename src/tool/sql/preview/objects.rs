@@ -68,11 +68,11 @@ impl Survey<'_, '_> {
             ) => self.drop_in_postgres(kind, &names, tokens),
             ("table", ..) => self.drop_tables(&names, tokens),
             ("view", Dialect::MySql, _) => names.iter().try_for_each(|name| {
-                let [_, definition] = self
-                    .link
-                    .rows(&format!("SHOW CREATE VIEW {}", name.sql(Dialect::MySql)))?
-                    .pop()
-                    .unwrap_or_default();
+                let query = format!("SHOW CREATE VIEW {}", name.sql(Dialect::MySql));
+                let [_, mut definition, _, collation] = self.link.rows(&query)?.pop().unwrap_or_default();
+                if let Some((set, _)) = collation.split_once('_').filter(|(set, _)| set.starts_with("utf8")) {
+                    definition = format!("SET NAMES {set} COLLATE {collation}; {definition}; SET NAMES utf8mb4");
+                }
                 self.report.would(format!("drop view {name}"));
                 self.report.saves(Part::Statement(definition), "what it drops is");
                 Ok(())

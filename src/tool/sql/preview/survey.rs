@@ -58,7 +58,9 @@ pub fn reports(steps: &[&Step], history: &History, scene: &Scene) -> Vec<Report>
         }
         if let Some(why) = first.finding.risk.as_ref().and_then(|risk| risk.why.clone()) {
             known.is_clouded = true;
-            reports.push(blind(first, why, None));
+            let previous = reports.len().checked_sub(1).map(|last| steps[last]);
+            let is_named = previous.is_some_and(|previous| Arc::ptr_eq(&previous.statement, &first.statement));
+            reports.push(if is_named { unsaved(why) } else { blind(first, why, None) });
             continue;
         }
         let is_alike = |step: &&&Step| {
@@ -98,6 +100,13 @@ pub fn reports(steps: &[&Step], history: &History, scene: &Scene) -> Vec<Report>
     reports
 }
 
+fn unsaved(why: String) -> Report {
+    let mut report = Report::default();
+    report.warn(why);
+    report.loses("what it would change is not known, so nothing is saved".into());
+    report
+}
+
 /// A step of which only the text is known.
 fn blind(step: &Step, why: String, estimate: Option<String>) -> Report {
     let mut report = Report::default();
@@ -108,8 +117,9 @@ fn blind(step: &Step, why: String, estimate: Option<String>) -> Report {
         report.would(format!("run {statement}"));
     }
     estimate.into_iter().for_each(|estimate| report.say(estimate));
-    report.warn(why);
-    report.loses("what it would change is not known, so nothing is saved".into());
+    let Report { lines, undo, .. } = unsaved(why);
+    report.lines.extend(lines);
+    report.undo = undo;
     if step.finding.verb == "drop" && step.statement.tokens().is(1, "database schema") {
         report.typed_word = step.finding.subject.as_ref().map(|name| name.name.clone());
     }
@@ -138,6 +148,9 @@ impl Survey<'_, '_> {
             if self.report.undo.is_promised() || self.report.parts.is_empty() {
                 self.report.loses("what earlier statements bring into its reach is not saved".into());
             }
+        }
+        if step.database.in_transaction && self.history.has_past {
+            self.report.warn("what its open transaction has already changed is not counted".into());
         }
         Ok(self.report)
     }

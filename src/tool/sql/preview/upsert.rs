@@ -52,7 +52,7 @@ impl Survey<'_, '_> {
         let named =
             tokens.past("insert replace or low_priority delayed ignore into").name().context("it names no table")?.1;
         let named = named.after("as").map_or(named, |alias| alias.from(1));
-        let (columns, rest) = match named.group().filter(|(list, _)| !list.is(0, "select with")) {
+        let (mut columns, rest) = match named.group().filter(|(list, _)| !list.is(0, "select with")) {
             Some((list, rest)) => (columns_of(list, &table)?, rest),
             None => (table.stored_columns().filter(|column| !column.is_row_id).collect(), named),
         };
@@ -63,6 +63,9 @@ impl Survey<'_, '_> {
             .unwrap_or(rest.len());
         let (source, clause) = (rest.before(end), rest.from(end));
         ensure!(!source.is(0, "set default") && !is_alien(source), "its new rows cannot be worked out");
+        // PostgreSQL takes fewer values than there are columns.
+        let first_row = source.after("values").and_then(Tokens::group);
+        columns.truncate(first_row.map_or(usize::MAX, |(row, _)| row.list().count()));
         let (query, unsteady) = new_rows(source, columns.len());
         let new = |column: &str| {
             let index = columns.iter().position(|listed| listed.sql.eq_ignore_ascii_case(column))?;

@@ -13,6 +13,8 @@ const MOST_TOKENS: usize = 1 << 20;
 const DEEPEST: u16 = 200;
 /// Every MySQL and MariaDB in use runs the comments that name a version below this.
 const OLD_VERSION: u32 = 50_700;
+/// MariaDB's dumps start with one of these, which no server runs.
+const SANDBOX_NOTES: [&str; 2] = [r"/*M!999999\- enable the sandbox mode */", r"/*!999999\- enable the sandbox mode */"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Event {
@@ -267,6 +269,9 @@ impl Lexer {
     fn comment(&mut self, source: &mut Source) {
         self.spaced = true;
         if self.statement.dialect == Dialect::MySql {
+            if SANDBOX_NOTES.iter().any(|note| source.take(note.as_bytes())) {
+                return;
+            }
             let only_mariadb = source.take(b"/*M!");
             if only_mariadb || source.take(b"/*!") {
                 let digits = source.glance().iter().take(6).take_while(|byte| byte.is_ascii_digit());

@@ -83,6 +83,9 @@ impl Dump {
         }
         let output = helpers.stream(&mut command, io::empty(), LIMIT, |dump| Ok(io::copy(dump, out).map(drop)?))?;
         ensure!(output.status.success(), "{}", complaint(&output.stderr));
+        if dialect == Dialect::MySql && matches!(self, Self::Relations(_)) && !link.database.name.is_empty() {
+            writeln!(out, "USE {};", dialect.identifier(&link.database.name))?;
+        }
         Ok(match self {
             Self::Relations(names) => names.iter().map(Name::to_string).collect::<Vec<_>>().join(", "),
             Self::Schemas(names) => format!("schema {}", names.join(", ")),

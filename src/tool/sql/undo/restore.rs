@@ -45,7 +45,7 @@ impl Restorer {
         let output =
             helpers.stream(&mut client, &self.script, LIMIT, |said| Ok(io::copy(said, &mut io::sink()).map(drop)?))?;
         let why = complaint(&output.stderr);
-        ensure!(!why.contains(CHECK), "a row is no longer as the command left it");
+        ensure!(output.status.success() || !why.contains(CHECK), "a row is no longer as the command left it");
         ensure!(output.status.success(), why);
         Ok(())
     }

@@ -40,7 +40,8 @@ pub fn part(part: &Part, link: &mut Link, helpers: &Helpers, out: &mut dyn Write
         }
         (Part::Values(rows, assignments), _) => Ok(vec![updates(rows, assignments, link, out)?]),
         (Part::Statement(statement), _) => {
-            writeln!(out, "{statement}\n;")?;
+            // SQLite keeps a definition as it is typed, up to the semicolon.
+            writeln!(out, "{statement}{};", if statement.contains("--") { "\n" } else { "" })?;
             Ok(vec![text::shortened(statement.lines().next().unwrap_or_default(), 100)])
         }
         (Part::Dump(dump), _) => Ok(vec![dump.write(link, helpers, out)?]),
