@@ -84,7 +84,7 @@ impl<'a> Plan<'a> {
     }
 
     fn beside(&self, path: &Path) -> PathBuf {
-        with_ending(path, &format!(".saved-{}", self.entry.label.id))
+        with_ending(path, format!(".saved-{}", self.entry.label.id))
     }
 
     fn step(&self, file: &SavedFile) -> Step {

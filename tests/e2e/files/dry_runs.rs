@@ -135,6 +135,6 @@ fn what_loses_nothing_passes() {
             "sed -n 1p users.json && perl -ne 'print if /i/' users.json && echo | tee -a users.json",
         ];
         world.sh("touch fewer.json");
-        lines.iter().for_each(|line| drop(world.run(door, line).passed()));
+        lines.iter().for_each(|line| _ = world.run(door, line).passed());
     }
 }

@@ -135,7 +135,7 @@ fn parallel_sessions_keep_every_copy() {
     files.iter().for_each(|(name, content)| world.write(name, content));
     let edit = |part: usize| format!("for n in $(seq {part} 4 23); do sed -i s/old/new/ note$n.md & done; wait");
     let sessions: Vec<_> = (0..4).map(|part| world.start(DOORS[part % DOORS.len()], &edit(part))).collect();
-    sessions.into_iter().for_each(|session| drop(session.finish().passed()));
+    sessions.into_iter().for_each(|session| _ = session.finish().passed());
     for id in saved_ids(&world) {
         world.askfirst(&["undo", "--yes", &id]).succeeded();
     }
