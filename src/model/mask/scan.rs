@@ -12,7 +12,8 @@ const SCHEMES: [&str; 7] = ["bearer", "basic", "token", "bot", "apikey", "negoti
 /// What follows these in a URL is all that it takes to post.
 const WEBHOOKS: [(&str, &str); 3] =
     [("hooks.slack.com", "/services/"), ("discord.com", "/api/webhooks/"), ("api.telegram.org", "/bot")];
-const LONGEST_AUTHORITY: usize = 2048;
+/// How far past a word it must become clear that a secret follows.
+const SIGHT: usize = 2048;
 
 pub fn is_in_name(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || b"_-.".contains(&byte)
@@ -25,7 +26,9 @@ pub fn secrets(text: &[u8]) -> Vec<Range<usize>> {
     while at < text.0.len() {
         let word = at..text.skip(at, is_in_name);
         at = word.end.max(at + 1);
-        if let Some(secret) = text.secret_at(word) {
+        // Only a secret is followed to its end, or a long text could be scanned once for each of its words.
+        let near = Text(&text.0[..text.0.len().min(word.end + SIGHT)]);
+        if let Some(secret) = near.secret_at(word.clone()).map(|start| text.secret_at(word).unwrap_or(start)) {
             at = at.max(secret.end);
             found.push(secret);
         }
@@ -113,11 +116,8 @@ impl Text<'_> {
     /// The password of a URL, or a key that stands in the user's place.
     fn credentials(&self, start: usize) -> Option<Range<usize>> {
         let rest = self.from(start);
-        let length = rest
-            .iter()
-            .take(LONGEST_AUTHORITY)
-            .take_while(|byte| !byte.is_ascii_whitespace() && !b"\"'".contains(byte))
-            .count();
+        let length =
+            rest.iter().take(SIGHT).take_while(|byte| !byte.is_ascii_whitespace() && !b"\"'".contains(byte)).count();
         let rest = &rest[..length];
         let authority = &rest[..rest.iter().position(|byte| b"/?#".contains(byte)).unwrap_or(length)];
         let colon = authority.iter().position(|byte| *byte == b':').filter(|_| !authority.starts_with(b"["));

@@ -106,3 +106,9 @@ fn no_text_breaks_the_scan() {
         assert!(arguments("curl", &[text.as_str().into()])[0].to_str().is_some(), "{text}");
     }
 }
+
+#[test]
+fn a_long_secret_is_masked_to_its_end() {
+    let long = "a b".repeat(5_000);
+    assert_eq!(secrets(&format!("{{\"token\": \"{long}\", \"n\": 1}}")), r#"{"token": "***", "n": 1}"#);
+}

@@ -138,3 +138,16 @@ fn what_loses_nothing_passes() {
         lines.iter().for_each(|line| _ = world.run(door, line).passed());
     }
 }
+
+#[test]
+fn an_edit_in_place_is_an_overwrite_even_if_a_backup_is_made_and_removed() {
+    let world = shop();
+    world.write("rows.csv", "id\n1\n2\n");
+    let line = "sed -i.bak /1/d rows.csv && rm rows.csv.bak";
+    assert_eq!(world.askfirst(&["check", line]).status, Some(10));
+    if DOORS.contains(&Door::Kernel) {
+        world.run(Door::Kernel, "sed -i /1/d rows.csv").held().says("would remove 1 of 2 records");
+    }
+    world.run(Door::Shims, line).held();
+    assert_eq!(world.read("rows.csv.bak"), "id\n1\n2\n");
+}

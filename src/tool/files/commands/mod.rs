@@ -61,9 +61,13 @@ pub fn read(command: &Command, scene: &Scene) -> Result<Reading> {
         "rsync" => rsync::read(&mut call, scene),
         _ => call.read(),
     };
+    let edits = matches!(command.program.as_str(), "sed" | "gsed" | "perl");
+    let unjudged = |call: Call| Reading { words: call.reading.words, ..Reading::default() };
     match outcome {
         // Each of its file calls is judged as it comes, which is exact where this would be a guess.
-        Err(_) if scene.door == Door::Kernel => Ok(Reading { words: call.reading.words, ..Reading::default() }),
+        Err(_) if scene.door == Door::Kernel => Ok(unjudged(call)),
+        // When it puts the new file in place, that call is judged with the new content at hand.
+        Ok(()) if scene.door == Door::Kernel && edits && call.reading.changes.len() == 1 => Ok(unjudged(call)),
         outcome => outcome.map(|()| call.reading),
     }
 }

@@ -142,9 +142,12 @@ fn edit(call: &mut Call, path: Option<PathBuf>, operand: &OsStr, backup: &[u8], 
         true => backup.split(|byte| *byte == b'*').collect::<Vec<_>>().join(operand.as_bytes()),
         false => [path.as_os_str().as_bytes(), backup].concat(),
     };
-    match call.command.resolve(OsString::from_vec(name)) {
-        to if to == path => call.add(Change::Write { path, how, content: Content::Unknown }),
-        to => call.add(Change::Move { from: path, to }),
+    let to = call.command.resolve(OsString::from_vec(name));
+    // The rest of a hook's line often removes the backup, which is not there yet to be judged.
+    if to == path || call.is_early {
+        call.add(Change::Write { path: path.clone(), how, content: Content::Unknown });
+    } else {
+        call.add(Change::Move { from: path, to });
     }
 }
 

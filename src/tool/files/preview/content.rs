@@ -15,6 +15,7 @@ use crate::tool::Scene;
 const MOST_READ: u64 = 16_000_000;
 /// Past this many bytes in one dry-run, new content is known by its size and time.
 pub const MOST_DIGESTED: u64 = 64_000_000;
+const UNWRITTEN: &str = "it has not been written yet";
 
 fn read(path: &Path) -> Result<Vec<u8>, String> {
     if path == Path::new("/dev/null") {
@@ -22,6 +23,7 @@ fn read(path: &Path) -> Result<Vec<u8>, String> {
     }
     // Opening a device or a pipe can itself do something.
     match Status::of(path).ok().filter(|status| status.is_file() && !names_own_descriptor(path)) {
+        None if Status::of(path).is_err() => return Err(UNWRITTEN.into()),
         None => return Err("it is not a regular file".into()),
         Some(status) if status.size > MOST_READ => return Err(format!("it is over {}", text::size(MOST_READ))),
         Some(_) => {}
@@ -99,7 +101,7 @@ pub fn comparison(file: &FileTarget, incoming: Option<Incoming>, scene: &Scene) 
     let new = match incoming.and_then(|incoming| incoming.bytes(&old)) {
         Some(Ok(new)) => new,
         unknown => {
-            let why = unknown.and_then(Result::err).unwrap_or_else(|| "it has not been written yet".into());
+            let why = unknown.and_then(Result::err).unwrap_or_else(|| UNWRITTEN.into());
             let unknown = note(format!("the new content is not shown: {why}"));
             return (count_of(before.as_ref()).into_iter().chain([unknown]).collect(), None);
         }

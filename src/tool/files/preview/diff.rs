@@ -47,6 +47,7 @@ pub fn lines(old: &[u8], new: &[u8]) -> Vec<Line> {
     let (removed, added) = parts.iter().fold((0, 0), |sum, (gone, come)| (sum.0 + gone.len(), sum.1 + come.len()));
     let statement = match removed + added {
         0 => "would put its lines in another order".into(),
+        _ if removed == 0 => format!("would add {}", text::count(added, "line")),
         _ => format!("would remove {removed} of {} and add {added}", text::count(old.len(), "line")),
     };
     let mut lines = vec![Line::new(Style::Plain, statement)];

@@ -32,7 +32,9 @@ pub fn is_steady(standing: Standing) -> bool {
 struct Share<'a> {
     files: u64,
     bytes: u64,
-    samples: Vec<&'a FileTarget>,
+    samples: Vec<&'a Path>,
+    /// Of its files, those in git's own folders, which are named as one.
+    in_git: u64,
 }
 
 pub struct Group<'a> {
@@ -65,7 +67,14 @@ impl<'a> Group<'a> {
                 let share = group.shares.entry(file.standing).or_default();
                 share.files += 1;
                 share.bytes = share.bytes.saturating_add(file.status.map_or(0, |status| status.size));
-                share.samples.extend((share.samples.len() < MOST_NAMED).then_some(file));
+                if file.standing == Standing::Protected
+                    && file.path.iter().any(|name| name == ".git")
+                    && files.len() > MOST_NAMED / 4
+                {
+                    share.in_git += 1;
+                } else if share.samples.len() < MOST_NAMED {
+                    share.samples.insert(share.samples.partition_point(|path| *path < file.path.as_path()), &file.path);
+                }
                 group.files += 1;
             }
         }
@@ -93,7 +102,7 @@ impl<'a> Group<'a> {
             statement += &format!(" and {}", text::count(self.folders, "folder"));
         }
         dry_run.push(Style::Plain, format!("{statement} in {}", text::escape(self.folder)));
-        for (standing, Share { files, bytes, samples }) in self.shares.iter().rev() {
+        for (standing, Share { files, bytes, samples, in_git }) in self.shares.iter().rev() {
             dry_run.push(
                 Style::Plain,
                 match (self.shares.len(), is_steady(*standing)) {
@@ -106,7 +115,11 @@ impl<'a> Group<'a> {
             );
             let most =
                 if *standing >= Standing::Work || self.shares.len() == 1 { MOST_NAMED } else { MOST_NAMED_HARMLESS };
-            self.list(samples.iter().map(|file| file.path.as_path()).take(most), *files, dry_run);
+            if *in_git > 0 {
+                dry_run
+                    .push(Style::Detail, format!("{} in .git, which holds the commits", text::count(*in_git, "file")));
+            }
+            self.list(samples.iter().copied().take(most), files - in_git, dry_run);
         }
         if !self.unwalked.is_empty() {
             let folders = text::count(self.unwalked.len(), "disposable folder");

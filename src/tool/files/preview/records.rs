@@ -66,14 +66,18 @@ impl Records {
                 let mut table = csv::ReaderBuilder::new().delimiter(delimiter).flexible(true).from_reader(bytes);
                 let head = table.byte_headers().ok()?.clone();
                 let joined = |fields: Vec<String>| fields.join(if delimiter == b',' { "," } else { "  " });
-                records.head = Some(joined(head.iter().map(|name| cell("", &String::from_utf8_lossy(name))).collect()));
+                records.head = Some(joined(head.iter().map(|name| cell(&String::from_utf8_lossy(name))).collect()));
+                // Even a column like `key` is secret if its values look as random as this one.
+                let may_be_secret = |name| mask::is_secret(&String::from_utf8_lossy(name), "a1b2c3d4e5f6a7b8");
+                let guarded: Vec<bool> = head.iter().map(may_be_secret).collect();
                 for row in table.byte_records() {
                     let (mut record, mut cells) = (Map::new(), Vec::new());
                     for (column, field) in row.ok()?.iter().map(String::from_utf8_lossy).enumerate() {
                         let name =
                             head.get(column).map(String::from_utf8_lossy).filter(|name| !record.contains_key(&**name));
                         let name = name.map_or_else(|| column.to_string(), String::from);
-                        cells.push(cell(&name, &field));
+                        let is_secret = guarded.get(column) == Some(&true) && mask::is_secret(&name, &field);
+                        cells.push(cell(if is_secret { mask::MASK } else { &field }));
                         record.insert(name, field.into());
                     }
                     records.add_shown("", joined(cells), record.into());
@@ -177,10 +181,8 @@ impl Records {
     }
 }
 
-/// A field of a table, masked if its column holds secrets.
-fn cell(column: &str, field: &str) -> String {
+fn cell(field: &str) -> String {
     match field.contains([',', '"']) {
-        _ if mask::is_secret(column, field) => mask::MASK.into(),
         true => format!("\"{}\"", field.replace('"', "\"\"")),
         false => field.into(),
     }

@@ -2,6 +2,9 @@
 
 use crate::tool::http::MOST_REQUESTS;
 
+/// curl takes no more sets and ranges than this.
+const MOST_PARTS: usize = 256;
+
 /// One of the texts that a pattern stands for.
 #[derive(Clone, Default)]
 pub struct Match {
@@ -32,7 +35,7 @@ impl Match {
 /// None where there are too many. What is no set or range stays as it is.
 pub fn expand(pattern: &str) -> Option<Vec<Match>> {
     let (mut matches, mut rest) = (vec![Match::default()], pattern);
-    loop {
+    for _ in 0..MOST_PARTS {
         let (literal, choices) = next(&mut rest);
         matches.iter_mut().for_each(|found| found.text += &literal);
         let Some(choices) = choices else { return Some(matches) };
@@ -43,10 +46,11 @@ pub fn expand(pattern: &str) -> Option<Vec<Match>> {
         }
         let chosen = |found: &Match, choice: &String| Match {
             text: format!("{}{choice}", found.text),
-            choices: found.choices.iter().chain([choice]).take(99).cloned().collect(),
+            choices: found.choices.iter().chain([choice]).cloned().collect(),
         };
         matches = matches.iter().flat_map(|found| choices.iter().map(move |choice| chosen(found, choice))).collect();
     }
+    None
 }
 
 /// The text up to the next set or range, and what that stands for.

@@ -65,8 +65,10 @@ pub fn read(call: &mut Call, args: &Args) -> Result<(Message, Vec<Piece>)> {
     if args.has("user") || args.has("oauth2-bearer") {
         message.imply("Authorization", MASK);
     }
-    // Without a value, a header is one that curl must not send.
-    message.headers.retain(|(name, value)| !value.is_empty() || name.contains(['\r', '\n']));
+    // `Name:` without a value is a header that curl must not send.
+    let is_dropped =
+        |name: &str| args.values("header").any(|line| text(line).trim_end().strip_suffix(':') == Some(name));
+    message.headers.retain(|(name, value)| !value.is_empty() || !is_dropped(name));
     match (form.is_empty(), data.is_empty()) {
         (false, _) => message.body = Body::Multipart(form),
         (true, false) if is_query => query = data,
