@@ -97,6 +97,18 @@ pub fn copy(from: &Path, to: &Path, is_link: bool) -> io::Result<()> {
     copied.map(drop).inspect_err(|_| drop(fs::remove_file(to)))
 }
 
+/// Gives a name a copy of its file, so that what is written under the other names leaves it alone.
+pub fn unshare(path: &Path, durably: bool) -> io::Result<()> {
+    let fresh = path.with_extension("new");
+    // A killed process may have left one.
+    let _ = fs::remove_file(&fresh);
+    copy(path, &fresh, false)?;
+    if durably {
+        File::open(&fresh)?.sync_all()?;
+    }
+    fs::rename(&fresh, path)
+}
+
 /// Flushes the whole file system that holds this file, which beats flushing thousands one by one.
 pub fn sync_file_system(file: &File) -> io::Result<()> {
     #[cfg(target_os = "linux")]

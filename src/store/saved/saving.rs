@@ -204,11 +204,15 @@ impl Saving {
         for number in std::mem::take(&mut self.batch.created) {
             self.batch.kept += cost(fs::metadata(self.writer()?.copy(number))?.len());
         }
+        // Notes of moves and folders take next to nothing, and a full store must not stop their command.
+        let has_copies = self.batch.kept + self.batch.spare > 0;
         if self.writer()?.is_fresh() {
             let is_spare = self.batch.kept == 0 && self.batch.spare > 0;
             *(if is_spare { &mut self.batch.spare } else { &mut self.batch.kept }) += OVERHEAD;
         }
-        self.make_room(0)?;
+        if has_copies {
+            self.make_room(0)?;
+        }
         self.store.0.space.count(self.batch.kept, self.batch.spare).context("cannot write to the undo store")?;
         let (durably, unflushed) = (self.label.promised, std::mem::take(&mut self.batch.unflushed));
         let writer = self.writer()?;
@@ -288,12 +292,7 @@ fn detach(writer: &Writer, watched: &mut Watched, durably: bool) -> io::Result<(
         if found.len() > QUICK_BYTES || durably {
             turn::step_aside();
         }
-        let fresh = link.with_extension("new");
-        copy::copy(&link, &fresh, false)?;
-        if durably {
-            File::open(&fresh)?.sync_all()?;
-        }
-        fs::rename(&fresh, &link)?;
+        copy::unshare(&link, durably)?;
     }
     watched.link = None;
     Ok(())

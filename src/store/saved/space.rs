@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
@@ -201,7 +201,12 @@ impl Space {
             !is_spare.is_empty() && is_spare.values().all(|spare| *spare) && entry.attachments.is_empty();
         for copy in fs::read_dir(folder).into_iter().flatten().flatten() {
             let Some(number) = copy.file_name().to_str().and_then(|name| name.parse::<u64>().ok()) else { continue };
-            let bytes = copy.metadata().map_or(0, |found| cost(found.len()));
+            let Ok(metadata) = copy.metadata() else { continue };
+            // Its writer was killed before it could see that the file stayed.
+            if is_idle && age > INFANCY && metadata.nlink() > 1 {
+                let _ = copy::unshare(&copy.path(), true);
+            }
+            let bytes = cost(metadata.len());
             match is_spare.get(&number) {
                 Some(true) => found.push((number, Spare { written, path: copy.path(), bytes, is_last: false })),
                 Some(false) => kept += bytes,

@@ -69,7 +69,10 @@ pub fn read(call: &mut Call) -> Result<()> {
     let input = args.value("input").map(|name| call.source(name));
     let usual = if document.is_null() && input.is_none() { "GET" } else { "POST" };
     let method = args.value("method").map_or(usual.into(), value);
-    let is_graphql = address.path().ends_with("/graphql") && method.eq_ignore_ascii_case("POST");
+    // With both a file and fields, the fields go into the address, where they could be a second query.
+    let is_graphql = matches!(address.rest.as_str(), "/graphql" | "/api/graphql")
+        && method.eq_ignore_ascii_case("POST")
+        && (input.is_none() || document.is_null());
     let asked = match &input {
         _ if !is_graphql => None,
         Some(source) => call.instructions(source).ok().and_then(|body| serde_json::from_slice::<Value>(&body).ok()),

@@ -31,12 +31,15 @@ fn reads_pass() {
 fn writes_are_held_however_they_are_spelled() {
     let (world, server) = served();
     world.write("job.conf", format!("# tidy\r\nrequest = \"DELETE\"\r\nurl: {}/users/7\r\n", server.url));
+    world.write("odd.conf", "request = PUT\nnext\nhelp\n");
     world.write("rc/.curlrc", "-d from=rc\n");
     world.write("wgetrc", "Post_Data = from=rc\n");
     let cases = [
         ("curl -s $API --next -Xdelete $API/a", "DELETE"),
         ("curl -K job.conf", "/users/7"),
         ("curl -K - < job.conf", "/users/7"),
+        ("curl -K odd.conf $API", "PUT"),
+        ("gh api $API/repos/a/graphql -f query={a}", "POST"),
         ("CURL_HOME=rc curl $API", "from=rc"),
         ("curl -H 'X-HTTP-Method-Override: DELETE' $API", "Override"),
         ("curl -X DELETE $API/users/[1-30]", "Send 30 requests"),

@@ -27,10 +27,15 @@ const READING_COMMANDS: &str = "LIST NLST MLSD PWD CWD CD SYST FEAT SIZE MDTM ST
 pub fn read(call: &mut Call) -> Result<()> {
     let args = options::read(call)?;
     call.reading.words = Some(options::SYNTAX.words(&args));
-    if ["help", "version", "manual"].iter().any(|name| args.has(name)) {
+    if options::only_informs(&args) {
         return Ok(());
     }
-    let operations = args.0.split(|arg| matches!(arg, Arg::Option("next", _)));
+    // A `--next` with no URL before it ends nothing.
+    let mut has_url = false;
+    let operations = args.0.split(|arg| {
+        has_url |= matches!(arg, Arg::Operand(_) | Arg::Option("url", _));
+        matches!(arg, Arg::Option("next", _)) && std::mem::take(&mut has_url)
+    });
     let operations = operations.map(|args| Operation::new(call, Args(args.to_vec()))).collect::<Result<Vec<_>>>()?;
     operations.iter().try_for_each(|operation| operation.run(call))
 }
@@ -101,11 +106,10 @@ impl Operation {
         }
         let format = self.args.value("write-out").map(text).unwrap_or_default();
         for name in format.split("%output{").skip(1).filter_map(|rest| Some(rest.split_once('}')?.0)) {
-            name.strip_prefix(">>").into_iter().for_each(|name| call.write(name, Write::Append));
-            Some(name)
-                .filter(|name| !name.starts_with(">>"))
-                .into_iter()
-                .for_each(|name| call.write(name, Write::InPlace));
+            match name.strip_prefix(">>") {
+                Some(name) => call.write(name, Write::Append),
+                None => call.write(name, Write::InPlace),
+            }
         }
         Ok(())
     }

@@ -77,6 +77,10 @@ pub fn read(call: &mut Call) -> Result<Args> {
     Ok(Args(reader.args))
 }
 
+pub fn only_informs(args: &Args) -> bool {
+    ["help", "version", "manual"].iter().any(|name| args.has(name))
+}
+
 /// One word, with the next if it needs a value, and whether it was an `--expand-` option.
 fn parse(word: &OsStr, next: impl FnOnce() -> Option<OsString>) -> (Args, bool) {
     let expanded = word.as_bytes().strip_prefix(b"--expand-").map(|name| OsString::from_vec([b"--", name].concat()));
@@ -152,8 +156,8 @@ impl Reader<'_, '_> {
             };
             let word = OsString::from_vec([if is_dashed { &b""[..] } else { b"--" }, name].concat());
             let (args, expands) = parse(&word, || value.map(OsString::from_vec));
-            // curl passes over a line that it does not know, or stops there.
-            if args.unknown().is_none() {
+            // curl passes over a line that it does not know, or stops there. Here, help does not stop it.
+            if args.unknown().is_none() && !only_informs(&args) {
                 self.take(args, expands)?;
             }
         }
