@@ -77,6 +77,15 @@ impl Board {
         self.requests.iter().find(|open| open.request.id == id)
     }
 
+    pub fn first_unanswered(&self) -> Option<&Open> {
+        self.requests.iter().find(|open| !self.answered.contains(&open.request.id))
+    }
+
+    /// Call when an answer may not have arrived.
+    pub fn forget_answers(&mut self) {
+        self.answered.clear();
+    }
+
     /// The work of sending an answer to this version of the request. It gives a sentence for the person.
     pub fn answer(&mut self, open: &Open, answer: Answer) -> impl FnOnce() -> Result<String> + use<> {
         let Open { request, folder } = open.clone();

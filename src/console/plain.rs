@@ -56,6 +56,7 @@ pub fn run(dirs: &Dirs) -> Result<u8> {
                 }
                 Event::Done(outcome) => {
                     prompt.awaited = prompt.awaited.saturating_sub(1);
+                    let outcome = outcome.inspect_err(|_| prompt.board.forget_answers());
                     say(outcome.unwrap_or_else(|error| format!("askfirst: {error:#}")))?;
                 }
                 Event::Quit(status) => return Ok(status),
@@ -67,7 +68,7 @@ pub fn run(dirs: &Dirs) -> Result<u8> {
             return Ok(0);
         }
         if prompt.current.is_none() && prompt.awaited == 0 {
-            prompt.board.requests.first().cloned().map_or(Ok(()), |next| prompt.present(next, false))?;
+            prompt.board.first_unanswered().cloned().map_or(Ok(()), |next| prompt.present(next, false))?;
         }
     }
 }

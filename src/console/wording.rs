@@ -40,6 +40,14 @@ pub fn name(project: &str) -> &str {
     }
 }
 
+/// Shortens the paths in a sentence that lie below the home folder.
+pub fn with_tilde(sentence: &str) -> String {
+    match std::env::var("HOME").as_deref().map(|home| home.trim_end_matches('/')) {
+        Ok("") | Err(_) => sentence.to_owned(),
+        Ok(home) => sentence.replace(&format!(" {home}/"), " ~/"),
+    }
+}
+
 pub fn age(time: Timestamp) -> String {
     match Timestamp::now().duration_since(time).as_mins() {
         ..1 => "now".into(),

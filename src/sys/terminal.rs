@@ -43,6 +43,10 @@ impl FullScreen {
 
     /// Stops as Ctrl-Z would, and returns once continued.
     pub fn suspend(&self) -> io::Result<()> {
+        // Under `ssh -t` or `docker exec` there is no shell that could continue it.
+        if nix::unistd::getsid(None)? == nix::unistd::getpgrp() {
+            return Ok(());
+        }
         leave();
         nix::sys::signal::raise(nix::sys::signal::SIGSTOP)?;
         self.retake()

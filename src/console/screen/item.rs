@@ -86,7 +86,7 @@ impl Item {
             Self::Grant(Granted { grant, .. }) => vec![
                 (grant.class.to_string(), class_style(grant.class)),
                 plain(name(&grant.project)),
-                plain(&wording::scopes(&grant.scopes)),
+                plain(&wording::with_tilde(&wording::scopes(&grant.scopes))),
             ],
             Self::Lesson(lesson) => vec![plain(name(&lesson.project)), plain(&lesson.text())],
             Self::Session { about, open } => vec![

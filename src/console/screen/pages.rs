@@ -5,7 +5,7 @@ use ratatui::text::{Line, Span};
 
 use super::item::{Item, Tab};
 use super::page::Page;
-use crate::console::wording::{self, OUTLIVED};
+use crate::console::wording::{self, OUTLIVED, with_tilde};
 use crate::model::text::{count, escape};
 use crate::model::{self, Class, Request, Scope};
 use crate::store::log::report::local;
@@ -53,13 +53,16 @@ fn add_lines(page: &mut Page, lines: &[model::Line]) {
             model::Style::Added => ("", PLAIN.green()),
             model::Style::Removed => ("", PLAIN.red()),
         };
-        page.add(if style.is_detail() { 2 } else { 0 }, look, format!("{mark}{text}"));
+        match style.is_detail() {
+            true => page.add(4, look, text),
+            false => page.add(0, look, with_tilde(&format!("{mark}{text}"))),
+        }
     }
 }
 
 fn add_scopes(page: &mut Page, preamble: &str, scopes: &[Scope]) {
     page.add(0, PLAIN, preamble);
-    scopes.iter().for_each(|scope| page.add(2, BOLD, &scope.text));
+    scopes.iter().for_each(|scope| page.add(4, BOLD, with_tilde(&scope.text)));
 }
 
 pub fn of(item: &Item) -> Page {
@@ -107,7 +110,7 @@ fn request(request: &Request) -> Page {
     ]));
     page.add_start(0, BOLD, format!("$ {command}"), 3);
     let under = if chain.is_empty() { String::new() } else { format!(", under {}", chain.join(" › ")) };
-    page.add_start(0, DIM, format!("in {cwd}{under}"), 1);
+    page.add_start(0, DIM, with_tilde(&format!("in {cwd}")) + &under, 1);
     if !request.waiting {
         page.add(0, PLAIN.yellow(), OUTLIVED);
     }

@@ -1,1 +1,67 @@
-//! Tests of console.
+//! The console on real pseudo-terminals, and the socket behind it.
+
+mod accidents;
+mod answers;
+mod load;
+mod notify;
+mod picture;
+mod plain;
+mod protocol;
+mod screen;
+mod stand_in;
+mod terminal;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+
+use crate::support::pty::Terminal;
+use crate::support::{BINARY, World, eventually};
+
+const DATA: &str = "id,name\n1,a\n";
+
+fn watch(world: &World) -> Terminal {
+    let console = Terminal::start(world.command(BINARY).arg("watch"), 80, 24);
+    console.shows("Requests");
+    console
+}
+
+/// Presses keys as a person does: after seeing this text, and a moment later.
+#[track_caller]
+fn on(console: &Terminal, text: &str, keys: &str) {
+    console.shows(text);
+    std::thread::sleep(Duration::from_millis(320));
+    console.press(keys);
+}
+
+fn pid(console: &Terminal) -> Pid {
+    Pid::from_raw(console.child.id() as i32)
+}
+
+fn stat_field(pid: Pid, number: usize) -> String {
+    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
+    stat.rsplit_once(") ").unwrap().1.split(' ').nth(number - 3).unwrap().to_owned()
+}
+
+/// Has the console meet all that `happen` does at one instant.
+fn while_stopped(pid: Pid, happen: impl FnOnce()) {
+    kill(pid, Signal::SIGSTOP).unwrap();
+    eventually("the process to stop", || (stat_field(pid, 3) == "T").then_some(()));
+    happen();
+    kill(pid, Signal::SIGCONT).unwrap();
+}
+
+/// The socket of the only session, found as the protocol's page says.
+fn socket(world: &World) -> PathBuf {
+    eventually("a session", || {
+        let session = std::fs::read_dir(world.home.join(".local/state/askfirst/sessions")).ok()?.next()?.ok()?;
+        Some(session.path().join("socket")).filter(|socket| socket.exists())
+    })
+}
+
+/// The supervisor of the only session.
+fn supervisor(world: &World) -> Pid {
+    askfirst::sys::socket::peer(&askfirst::sys::socket::connect(&socket(world)).unwrap()).unwrap()
+}

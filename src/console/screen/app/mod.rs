@@ -123,7 +123,10 @@ impl App {
             // One that comes late must not take a key that was meant for a request.
             Ok(Done::Proposed { .. }) if self.tab == Tab::Requests => {}
             Ok(Done::Proposed { deed, question, page }) => self.confirm(deed, question, None, Some(page)),
-            Err(error) => self.warn(capitalized(&format!("{error:#}"))),
+            Err(error) => {
+                self.board.forget_answers();
+                self.warn(capitalized(&format!("{error:#}")));
+            }
         }
     }
 
