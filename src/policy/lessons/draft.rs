@@ -5,10 +5,9 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use toml_edit::{Array, Table, Value, value};
 
-use super::lesson::is_folder;
-use crate::model::text::quote;
+use super::examples;
 use crate::model::{Class, Decision, Scope, UsageError};
-use crate::policy::Policy;
+use crate::policy::{Policy, Sources};
 
 pub struct Draft<'a> {
     pub action: Decision,
@@ -16,7 +15,7 @@ pub struct Draft<'a> {
     pub reason: String,
     /// A command that was answered this way.
     pub command: &'a str,
-    pub project: &'a Path,
+    pub sources: &'a Sources,
     pub policy: &'a Policy,
 }
 
@@ -53,31 +52,38 @@ impl Draft<'_> {
                 rule[key] = list([globset::escape(entry)]);
             }
         }
-        let (matching, skipping) = match &scope.command {
-            Some(command) => self.name_command(&mut rule, command, &scope.text)?,
-            None => self.examples(scope, path.as_deref(), database.as_deref()),
-        };
+        if let Some(command) = &scope.command {
+            self.name_command(&mut rule, command, &scope.text)?;
+        }
         rule["action"] = value(self.action.to_string());
         if let Some(class) = self.class.filter(|_| self.action != Decision::Allow) {
             rule["class"] = value(class.to_string());
         }
         rule["reason"] = value(&self.reason);
         rule["last_verified"] = value(jiff::ZonedDateTime::now().date().to_string().parse::<Value>()?);
-        rule["examples"] = dotted([("match".into(), list([matching])), ("skip".into(), list([skipping]))]);
-        Ok(format!("[[rule]]\n{}", toml_edit::DocumentMut::from(rule)))
+        let written = |rule: &Table| format!("[[rule]]\n{}", toml_edit::DocumentMut::from(rule.clone()));
+        let trial = Policy::with_rule(self.sources, &written(&rule))?;
+        let matches = |line: &String| examples::matches(&trial, self.sources, id, line);
+        let made_up = |other| examples::made_up(scope, path.as_deref().or(database.as_deref()), other);
+        let matching = made_up("").into_iter().chain([self.command.to_owned()]).find(matches);
+        let examples = [("match", matching), ("skip", made_up("other").filter(|line| !matches(line)))];
+        rule["examples"] = dotted(examples.into_iter().filter_map(|(key, line)| Some((key.into(), list([line?])))));
+        Ok(written(&rule))
     }
 
     /// Relative to the project where it lies inside, so that the rule holds in every clone.
     fn relative(&self, path: &str) -> String {
-        Path::new(path).strip_prefix(self.project).map_or_else(|_| path.into(), |rest| format!("./{}", rest.display()))
+        Path::new(path)
+            .strip_prefix(&self.sources.project)
+            .map_or_else(|_| path.into(), |rest| format!("./{}", rest.display()))
     }
 
     /// Has the rule name this very command, and the context or profile that it was aimed at.
-    fn name_command(&self, rule: &mut Table, command: &str, text: &str) -> Result<(String, String)> {
+    fn name_command(&self, rule: &mut Table, command: &str, text: &str) -> Result<()> {
         let words = shell_words::split(command).unwrap_or_default();
         let refusal = |why: &str| UsageError(format!("no rule can name `{command}` exactly: {why}"));
         let (program, arguments) = words.split_first().ok_or_else(|| refusal("it is no command"))?;
-        ensure!(self.policy.concerns(program), refusal("askfirst could not tell what it does"));
+        ensure!(self.policy.concerns(program), refusal("it is no command that a rule could know"));
         ensure!(!command.contains("***"), refusal("it holds a secret"));
         rule["program"] = value(globset::escape(program));
         rule["regex"] = value(format!("^{}$", regex::escape(&arguments.join(" "))));
@@ -87,24 +93,6 @@ impl Draft<'_> {
         if !targets.is_empty() {
             rule["targets"] = dotted(targets);
         }
-        Ok((command.into(), format!("{command} other")))
-    }
-
-    /// A command that the rule matches, and its nearest neighbour that it does not.
-    fn examples(&self, scope: &Scope, path: Option<&str>, database: Option<&str>) -> (String, String) {
-        let pair = |example: &dyn Fn(&str) -> String| (example(""), example("-other"));
-        match (path, &scope.method, &scope.host, &scope.branch, database) {
-            (Some(path), ..) => {
-                let verb = if scope.kind.ends_with("delete") { "rm" } else { "truncate -s 0" };
-                let inside = if is_folder(scope) { "/example" } else { "" };
-                pair(&|other| format!("{verb} {}", quote(format!("{path}{other}{inside}"))))
-            }
-            (_, Some(method), Some(host), ..) => {
-                let example = |host: &str| format!("curl -X {} {}", quote(method), quote(format!("http://{host}/")));
-                (example(host), example("other.example.invalid"))
-            }
-            (.., Some(_), _) => (self.command.into(), "git status".into()),
-            _ => (self.command.into(), "sqlite3 :memory: 'SELECT 1'".into()),
-        }
+        Ok(())
     }
 }

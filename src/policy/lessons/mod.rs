@@ -3,6 +3,7 @@
 mod book;
 pub mod brief;
 mod draft;
+mod examples;
 mod lesson;
 pub mod promote;
 mod shelf;

@@ -58,7 +58,7 @@ impl Proposal {
         let policy = Policy::load(&sources)?;
         let action = if origin.stance == Stance::Approved { Decision::Allow } else { Decision::Deny };
         let (class, reason, command) = (origin.class, origin.reason.clone(), &*origin.command);
-        let draft = Draft { action, class, reason, command, project, policy: &policy };
+        let draft = Draft { action, class, reason, command, sources: &sources, policy: &policy };
         let (mut ids, mut rules) = (Vec::new(), Vec::new());
         for scope in &origin.scopes {
             let name = format!("{action} {}", subject(scope, &origin.project));
@@ -67,7 +67,6 @@ impl Proposal {
             ids.push(id);
         }
         let rules = rules.join("\n");
-        Policy::with_rule(&sources, &rules)?;
         let mut lines = vec![Line::new(Style::Plain, format!("would add to {}", escape(sources.project_file())))];
         lines.extend(rules.lines().map(|line| Line::new(Style::Added, format!("+ {}", escape(line)))));
         if origin.scopes.iter().any(|scope| scope.repository.is_some()) {

@@ -22,7 +22,7 @@ use crate::support::{BINARY, World, eventually};
 
 const DATA: &str = "id,name\n1,a\n";
 
-fn watch(world: &World) -> Terminal {
+pub fn watch(world: &World) -> Terminal {
     let console = Terminal::start(world.command(BINARY).arg("watch"), 80, 24);
     console.shows("Requests");
     console
@@ -30,7 +30,7 @@ fn watch(world: &World) -> Terminal {
 
 /// Presses keys as a person does: after seeing this text, and a moment later.
 #[track_caller]
-fn on(console: &Terminal, text: &str, keys: &str) {
+pub fn on(console: &Terminal, text: &str, keys: &str) {
     console.shows(text);
     std::thread::sleep(Duration::from_millis(320));
     console.press(keys);
