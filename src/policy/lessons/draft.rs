@@ -1,5 +1,6 @@
 //! The narrowest rules that say what some scopes say.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
@@ -87,12 +88,18 @@ impl Draft<'_> {
         ensure!(!command.contains("***"), refusal("it holds a secret"));
         rule["program"] = value(globset::escape(program));
         rule["regex"] = value(format!("^{}$", regex::escape(&arguments.join(" "))));
-        let contexts = text.strip_prefix(command).unwrap_or_default().split(", ");
-        let target = |(name, aim): (&str, &str)| (name.replace(' ', "_"), value(globset::escape(aim)));
-        let targets: Vec<_> = contexts.filter_map(|context| context.rsplit_once(' ')).map(target).collect();
-        if !targets.is_empty() {
-            rule["targets"] = dotted(targets);
+        let described = self.policy.packs.of(program).into_iter().flat_map(|pack| &pack.programs);
+        let names = described.flat_map(|it| &it.targets).map(|(name, _)| name.as_str()).chain(["host", "database"]);
+        let mut targets: BTreeMap<&str, Vec<String>> = BTreeMap::new();
+        // After the command, a scope's text has `, NAME VALUE (from PLACE)` for each target.
+        for context in text.strip_prefix(command).unwrap_or_default().split(", ").skip(1) {
+            let context = context.split(" (from ").next().unwrap_or(context);
+            let aim = |name: &str| context.strip_prefix(&format!("{} ", name.replace('_', " ")));
+            let named = names.clone().filter_map(|name| Some((name, aim(name)?))).max_by_key(|(name, _)| name.len());
+            let (name, aim) = named.ok_or_else(|| refusal(&format!("it cannot say `{context}`")))?;
+            targets.entry(name).or_default().push(globset::escape(aim));
         }
+        rule["targets"] = dotted(targets.into_iter().map(|(name, aims)| (name.into(), list(aims))));
         Ok(())
     }
 }

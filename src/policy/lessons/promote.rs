@@ -61,7 +61,7 @@ impl Proposal {
         let draft = Draft { action, class, reason, command, sources: &sources, policy: &policy };
         let (mut ids, mut rules) = (Vec::new(), Vec::new());
         for scope in &origin.scopes {
-            let name = format!("{action} {}", subject(scope, &origin.project));
+            let name = format!("{action} {}", scope.command.clone().unwrap_or_else(|| subject(scope, &origin.project)));
             let id = free_id(&name, |id| ids.iter().any(|it| it == id) || policy.written().any(|it| it.rule.id == id));
             rules.push(draft.rule(&id, scope)?);
             ids.push(id);

@@ -30,6 +30,21 @@ fn the_command_gets_the_masked_request_even_if_the_session_ends_at_once() {
 }
 
 #[test]
+fn the_manuals_recipes_send_the_question() {
+    let blocks = include_str!("../../../docs/console.md").split("```toml\n").skip(1);
+    let recipes: Vec<&str> = blocks.map(|block| block.split_once("```").unwrap().0).collect();
+    for (recipe, service) in [(recipes[0], "ntfy"), (recipes[1], "slack")] {
+        let (world, server) = (World::new(), crate::http::recorder::Recorder::start());
+        constrain(&world, recipe);
+        world.write(format!("../.config/askfirst/{service}"), format!("url = \"{}/topic\"\n", server.url));
+        world.write("a.csv", DATA);
+        world.run(Door::Shims, "rm a.csv").held();
+        let body = String::from_utf8(eventually(service, || server.writes().pop()).body).unwrap();
+        assert!(body.contains("Delete a.csv?"), "{body}");
+    }
+}
+
+#[test]
 fn a_command_that_hangs_fails_or_is_missing_breaks_nothing() {
     for command in [r#"["sleep", "15"]"#, r#"["false"]"#, r#"["no-such-program"]"#, r#"["~/missing"]"#] {
         let world = World::new();
