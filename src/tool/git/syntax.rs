@@ -176,28 +176,13 @@ pub fn parse(name: &str, words: &[OsString]) -> Option<Args> {
 
 /// The subcommand and its arguments, each option under all of its names and those that it implies.
 pub fn words(name: &str, typed: &[OsString], args: Option<&Args>) -> Vec<String> {
-    let text = |word: &OsString| word.to_string_lossy().into_owned();
     let mut words = vec![name.to_owned()];
     let Some((args, options)) = args.zip(options(name)) else {
-        words.extend(typed.iter().map(text));
+        words.extend(typed.iter().map(|word| word.to_string_lossy().into_owned()));
         return words;
-    };
-    let spell = |words: &mut Vec<String>, option: &str, value: Option<&OsString>| {
-        let specs = options.split_ascii_whitespace().map(|spec| spec.trim_end_matches(['=', '?']));
-        for spelling in specs.filter(|spec| spec.rsplit('|').next() == Some(option)).flat_map(|spec| spec.split('|')) {
-            let dashes = if spelling.len() == 1 { "-" } else { "--" };
-            let value = value.map(|value| format!("={}", text(value)));
-            words.push(format!("{dashes}{spelling}{}", value.unwrap_or_default()));
-        }
     };
     let mut implied = Vec::new();
     for arg in &args.0 {
-        match arg {
-            Arg::Option(option, value) => spell(&mut words, option, value.as_ref()),
-            Arg::Negated(option) => words.push(format!("--no-{option}")),
-            Arg::Operand(word) | Arg::Unknown(word) => words.push(text(word)),
-            Arg::Separator => words.push("--".into()),
-        }
         implied.extend_from_slice(match (name, arg) {
             ("branch", Arg::Option("D", _)) => &["delete", "force"],
             ("branch", Arg::Option("M", _)) => &["move", "force"],
@@ -211,8 +196,7 @@ pub fn words(name: &str, typed: &[OsString], args: Option<&Args>) -> Vec<String>
             _ => &[],
         });
     }
-    let after_separator = words.split_off(words.iter().position(|word| word == "--").unwrap_or(words.len()));
-    implied.iter().for_each(|option| spell(&mut words, option, None));
-    words.extend(after_separator);
+    let implied = implied.into_iter().map(|option| Arg::Option(option, None));
+    words.extend(Syntax::gnu(options).words(&Args(implied.chain(args.0.iter().cloned()).collect())));
     words
 }
