@@ -42,9 +42,9 @@ fn every_kind_of_loss_is_undone_exactly() {
             "cp data/b data/a",
             "cp -r new/. data",
             "truncate -s0 data/b",
-            "shred --remove=unlink data/b",
+            "shred -u data/b",
             "ln -sf a data/b",
-            "sed -i s/2/x/ data/b",
+            "sed -i s/2/x/ data/b data/sub/c",
             "rsync -rI --delete new/ data",
         ] {
             round_trip(&world, door, line);

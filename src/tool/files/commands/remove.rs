@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::{Call, is_folder, last_component};
 use crate::model::{Change, Content, Write};
+use crate::tool::Cover;
 
 const RM: &str = "f|force i I interactive=? one-file-system no-preserve-root preserve-root=? r|R|recursive d|dir \
     v|verbose P x W help version";
@@ -51,7 +52,11 @@ pub fn shred(call: &mut Call) {
         let Some(path) = call.file(operand).filter(|path| path.exists() && !path.is_dir()) else { continue };
         call.add(Change::Write { path, how: Write::InPlace, content: Content::Unknown });
         if args.has("u") || args.has("remove") {
-            call.add(Change::Remove { path: call.command.resolve(operand), recursive: false });
+            let path = call.command.resolve(operand);
+            // It renames the file to the first free name of one character before it removes it.
+            let mut last_names = ('0'..='9').map(|digit| path.with_file_name(digit.to_string()));
+            call.reading.cover = last_names.find(|name| name.symlink_metadata().is_err()).map(Cover::Folder);
+            call.add(Change::Remove { path, recursive: false });
         }
     }
 }
