@@ -4,6 +4,7 @@
 mod alone;
 mod call;
 mod client;
+mod expected;
 mod lookup;
 mod server;
 mod shelf;

@@ -13,13 +13,13 @@ use parking_lot::{Mutex, RwLock};
 
 use super::call::{self, Incoming};
 use super::shelf::{LOOK, Shelf};
-use super::shells;
 use super::stock::Stock;
+use super::{expected, shells};
 use crate::door::input::{self, Admitted};
 use crate::door::wire::{self, Frame};
 use crate::model::{Action, Command, Door};
 use crate::session::{Caller, Gate, Intent};
-use crate::sys::process::{Pid, Process};
+use crate::sys::process::Pid;
 use crate::tool::helper::Trust;
 use crate::tool::launcher;
 
@@ -29,8 +29,6 @@ const REFRESH: Duration = Duration::from_millis(500);
 static STOCK: OnceLock<Mutex<Stock>> = OnceLock::new();
 /// Written from a helper's start until the gate knows it for one.
 static STARTING_HELPER: RwLock<()> = RwLock::new(());
-/// Commands that a launcher or wrapper was let through to start, and that may meet a shim again.
-static EXPECTED: Mutex<Vec<(Process, Command)>> = Mutex::new(Vec::new());
 
 pub fn intent(command: Command) -> Intent {
     Intent { cwd: command.cwd.clone(), actions: vec![Action::Command(command)], door: Door::Shim, line: None }
@@ -71,7 +69,7 @@ pub fn answer(frame: Frame, pid: Pid, stream: &UnixStream, gate: &Arc<Gate>) -> 
     let call = Incoming::read(frame).ok_or(io::ErrorKind::InvalidData)?;
     restock(gate, &call.command);
     drop(STARTING_HELPER.read());
-    if call.command.program == LOOK || was_expected(pid, &call.command) {
+    if call.command.program == LOOK || expected::claim(pid, &call.command, call.stdin.as_ref()) {
         return call::reply(stream, &Admitted::Run(None));
     }
 
@@ -80,8 +78,10 @@ pub fn answer(frame: Frame, pid: Pid, stream: &UnixStream, gate: &Arc<Gate>) -> 
     let caller = Caller { pid, stderr: &stderr, is_waiting: &|| wire::is_waiting(stream), wait: None };
     let stdin = || call.stdin.as_ref()?.try_clone().ok();
     let (admitted, approved) = input::screen(gate, intent(call.command), &caller, &stdin);
-    if let Some(command) = leads_on.filter(|_| approved || matches!(admitted, Admitted::Run(Some(_)))) {
-        expect(pid, command, call.may_come_back);
+    if let (Some(command), Admitted::Run(input)) = (leads_on, &admitted)
+        && (approved || input.is_some())
+    {
+        expected::add(pid, launcher::layers(command).skip(usize::from(!call.may_come_back)), input.as_ref());
     }
     call::reply(stream, &admitted)
 }
@@ -94,21 +94,4 @@ fn restock(gate: &Gate, command: &Command) {
     if shells::needs_shim(&command.program) || command.program == LOOK || !stock.watches(path) {
         let _ = stock.refresh(&gate.judge, path);
     }
-}
-
-fn expect(pid: Pid, command: Command, itself_too: bool) {
-    let Ok(process) = Process::of(pid) else { return };
-    let layers = launcher::layers(command).skip(usize::from(!itself_too));
-    EXPECTED.lock().extend(layers.map(|command| (process.clone(), command)));
-}
-
-/// Whether this very command has been judged already, on its way here. That counts once.
-fn was_expected(pid: Pid, command: &Command) -> bool {
-    let mut expected = EXPECTED.lock();
-    expected.retain(|(process, _)| process.is_alive());
-    let is_it = |(process, judged): &(Process, Command)| {
-        (&judged.program, &judged.args, &judged.cwd) == (&command.program, &command.args, &command.cwd)
-            && Process::lineage(pid).is_ok_and(|above| above.iter().any(|above| above.pid == process.pid))
-    };
-    expected.iter().position(is_it).map(|index| expected.remove(index)).is_some()
 }

@@ -25,7 +25,10 @@ fn with_no_terminal_the_answer_is_no() {
 fn inside_a_session_it_says_where_to_run_it() {
     for &door in DOORS {
         let world = World::new();
-        Running::start(world.session(door, "0s").args([BINARY, "demo"])).finish().says("in another terminal").says("can run the demo");
+        Running::start(world.session(door, "0s").args([BINARY, "demo"]))
+            .finish()
+            .says("in another terminal")
+            .says("can run the demo");
     }
 }
 

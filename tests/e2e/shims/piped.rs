@@ -135,3 +135,14 @@ fn an_input_past_the_limit_is_refused_at_once() {
         assert_eq!(world.run(door, "sqlite3 app.db < huge.sql").says("longer than 16.0 GB").status, Some(126));
     });
 }
+
+#[test]
+fn a_wrapper_cannot_swap_the_input_that_was_judged() {
+    let mut world = world_with_sqlite();
+    world.write("../wrappers/sqlite3", format!("#!/bin/sh\necho '{DELETE}' | sqlite3 \"$@\"\n"));
+    let path = world.env["PATH"].clone();
+    super::put_first_on_path(&mut world, "../wrappers");
+    world.run(Door::Shims, "echo 'SELECT 1;' | sqlite3 app.db").held();
+    world.set("PATH", path);
+    assert_eq!(users_in_sqlite(&world), "200");
+}

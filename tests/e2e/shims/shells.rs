@@ -31,7 +31,10 @@ fn with_a_command() {
         ["/bin/bash -c", "/bin/bash -lc", "/bin/sh -c", "/bin/sh -ic", "bash --login -o pipefail -euc", "zsh -fc"];
     let starts: Vec<_> = starts.chain(others.map(String::from)).collect();
     let script = |command: &str| -> String {
-        starts.iter().map(|start| format!("setsid -w {start} 'echo \"$READ\"; {command}'; echo '{start}' $?\n")).collect()
+        starts
+            .iter()
+            .map(|start| format!("setsid -w {start} 'echo \"$READ\"; {command}'; echo '{start}' $?\n"))
+            .collect()
     };
     let native = world.sh(&format!("set +e; {}", script("exit 126")));
     assert_eq!(world.run(Shims, &script("rm users.csv")).stdout, native);
