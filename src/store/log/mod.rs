@@ -8,7 +8,7 @@ pub mod report;
 use std::fs::{File, OpenOptions, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
@@ -47,10 +47,6 @@ impl Log {
         Ok(log)
     }
 
-    pub fn path(&self) -> &Path {
-        &self.path
-    }
-
     /// Safe beside other threads and sessions.
     pub fn append(&self, record: &Record) -> Result<()> {
         let offset = self.write(&chain::body(record)?).with_context(|| self.failure())?;
@@ -58,11 +54,6 @@ impl Log {
             self.first_answer.get_or_init(|| offset);
         }
         Ok(())
-    }
-
-    /// Calls `visit` with every readable record, oldest first.
-    pub fn each(&self, mut visit: impl FnMut(Record)) -> Result<()> {
-        Reader::at(&self.path)?.oldest_first(0, &[]).try_for_each(|record| record.map(&mut visit))
     }
 
     /// The offset of the first yes or no that was written through this handle.

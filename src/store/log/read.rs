@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
 use memchr::memmem::Finder;
@@ -25,15 +25,12 @@ pub struct Reader {
 impl Reader {
     /// Makes nothing, so it works in a read-only folder too.
     pub fn open(dirs: &Dirs) -> Result<Self> {
-        Self::at(&super::path_in(dirs))
-    }
-
-    pub fn at(path: &Path) -> Result<Self> {
-        let (length, file) = match File::open(path).and_then(|file| Ok((file.metadata()?.len(), Some(file)))) {
+        let path = super::path_in(dirs);
+        let (length, file) = match File::open(&path).and_then(|file| Ok((file.metadata()?.len(), Some(file)))) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => (0, None),
             opened => opened.with_context(|| format!("cannot read the audit log {}", path.display()))?,
         };
-        Ok(Self { path: path.to_owned(), length, file })
+        Ok(Self { path, length, file })
     }
 
     /// The records from an offset on. With `events`, only those.

@@ -115,13 +115,14 @@ impl App {
                 self.notice = Some((text, Style::new().green()));
                 self.load();
             }
+            // What comes late must not cover a request, or take a key that was meant for one.
+            Ok(Done::Reported(page)) if self.tab == Tab::Requests => self.warn(page.title.to_string().trim()),
+            Ok(Done::Proposed { .. }) if self.tab == Tab::Requests => {}
             Ok(Done::Reported(page)) => {
                 self.leave_mode();
                 (self.overlay, self.notice) = (Some(page), None);
                 self.load();
             }
-            // One that comes late must not take a key that was meant for a request.
-            Ok(Done::Proposed { .. }) if self.tab == Tab::Requests => {}
             Ok(Done::Proposed { deed, question, page }) => self.confirm(deed, question, None, Some(page)),
             Err(error) => {
                 self.board.forget_answers();
@@ -192,7 +193,9 @@ impl App {
     }
 
     fn leave_mode(&mut self) -> (Mode, String) {
-        self.overlay = None;
+        if self.overlay.take().is_some() {
+            self.guard.disturb();
+        }
         (std::mem::replace(&mut self.mode, Mode::Browse), std::mem::take(&mut self.typed))
     }
 

@@ -37,10 +37,7 @@ impl App {
             (Mode::Search | Mode::Message(_) | Mode::Confirm { word: Some(_), .. }, _) => self.edit(key),
             (Mode::Confirm { .. }, Key::Char('y')) if self.guard.admits(None) => self.submit(),
             (Mode::Confirm { .. }, Key::Char('y')) => self.warn(TOO_SOON),
-            (_, Key::Char('n' | 'q' | '?')) if self.overlay.is_some() => {
-                self.leave_mode();
-                self.guard.disturb();
-            }
+            (_, Key::Char('n' | 'q' | '?')) if self.overlay.is_some() => drop(self.leave_mode()),
             (Mode::Browse, _) if self.overlay.is_none() => self.browse(key),
             (_, Key::Char('j') | Key::Down) => self.pane().scroll(1),
             (_, Key::Char('k') | Key::Up) => self.pane().scroll(-1),
