@@ -103,6 +103,7 @@ pub fn of(item: &Item) -> Page {
 /// What decides comes first. A long command or chain is cut there, and given in full below.
 fn request(request: &Request) -> Page {
     let Request { id, class, rule, command, cwd, chain, .. } = request;
+    let chain = chain.strip_suffix(std::slice::from_ref(command)).unwrap_or(chain);
     let mut page = Page::new(Line::from(vec![
         Span::styled(format!(" {} ", escape(id)), BOLD),
         Span::styled(format!("{class} "), class_style(*class).bold()),
@@ -110,7 +111,7 @@ fn request(request: &Request) -> Page {
     ]));
     page.add_start(0, BOLD, format!("$ {command}"), 3);
     let under = if chain.is_empty() { String::new() } else { format!(", under {}", chain.join(" › ")) };
-    page.add_start(0, DIM, with_tilde(&format!("in {cwd}")) + &under, 1);
+    page.add_start(0, DIM, with_tilde(&format!("in {cwd}{under}")), 1);
     if !request.waiting {
         page.add(0, PLAIN.yellow(), OUTLIVED);
     }
@@ -121,8 +122,8 @@ fn request(request: &Request) -> Page {
     for sentence in [request.undo.sentence(), request.blocked.clone()].into_iter().flatten() {
         page.add(0, DIM, model::text::capitalized(&sentence));
     }
-    page.add(0, DIM, format!("Asked by {} at {} in {cwd}:", request.agent, local(request.time, "%T")));
-    for (depth, link) in chain.iter().chain([command]).enumerate() {
+    page.add(0, DIM, with_tilde(&format!("Asked by {} at {} in {cwd}:", request.agent, local(request.time, "%T"))));
+    for (depth, link) in chain.iter().map(|link| with_tilde(link)).chain([command.clone()]).enumerate() {
         page.add(2 * (depth.min(6) + 1), DIM, link);
     }
     page

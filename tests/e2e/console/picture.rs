@@ -8,7 +8,7 @@ use crate::support::pty::Terminal;
 use crate::support::{BINARY, Running, World};
 
 const COLUMNS: u16 = 92;
-const ROWS: u16 = 27;
+const ROWS: u16 = 26;
 const WIDTH: f32 = 8.4;
 const HEIGHT: f32 = 19.0;
 const MARGIN: f32 = 14.0;
@@ -87,11 +87,12 @@ fn the_picture_shows_real_requests() {
     let console = Terminal::start(world.command(BINARY).arg("watch"), COLUMNS, ROWS);
     let mut sessions = Vec::new();
     for (agent, folder, line) in [
-        ("claude", ".", "sqlite3 shop.db 'DELETE FROM users WHERE NOT active'"),
-        ("codex", "../billing", "rm -r exports"),
-        ("gemini", "../site", "git push origin main"),
+        ("coder", ".", "sqlite3 shop.db 'DELETE FROM users WHERE NOT active'"),
+        ("janitor", "../billing", "rm -r exports"),
+        ("writer", "../site", "git push origin main"),
     ] {
-        world.write(world.root.join("bin").join(agent), format!("#!/bin/sh\n{line}\n"));
+        let agent = world.home.join("bin").join(agent);
+        world.write(&agent, format!("#!/bin/sh\n{line}\n"));
         let mut session = world.session(crate::support::Door::Shims, "2m");
         sessions.push(Running::start(session.arg(agent).current_dir(world.path(folder))));
         console.shows(&format!("now  {line}"));
