@@ -374,8 +374,19 @@ impl Hold<'_> {
             .and_then(|why| Some(format!("the last good rules apply: {}", why.lines().next()?)));
         let warnings = assessment.notes.iter().chain(&broken).map(|note| Line::new(Style::Warning, intent.clean(note)));
         let offers = scopes.iter().filter(|_| intent.is_call()).take(1);
-        let offers =
-            offers.map(|scope| Line::new(Style::Plain, format!("a yes for the session would grant: {}", scope.text)));
+        let offers = offers.map(|scope| format!("a yes for the session would grant: {}", scope.text));
+        let neighbours = match &intent.actions[..] {
+            [Action::Change(Change::Remove { path, recursive: false })] if intent.is_call() => {
+                path.parent().and_then(|folder| folder.read_dir().ok())
+            }
+            _ => None,
+        };
+        let neighbours = neighbours.map(|entries| {
+            entries.flatten().filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_dir())).count()
+        });
+        let neighbours = neighbours
+            .map(|count| format!("its folder holds {}, which the program may go on to", text::count(count, "file")));
+        let offers = neighbours.into_iter().chain(offers).map(|line| Line::new(Style::Plain, line));
         Ok(Request {
             id: String::new(),
             version: 1,

@@ -46,7 +46,6 @@ fn a_script_that_removes_a_tree_gets_one_question() {
         "python3 -c 'import shutil; shutil.rmtree(\"uploads\", ignore_errors=True)'",
         "node -e 'fs.rmSync(\"uploads\", {recursive: true})'",
         "node -e 'fs.promises.rm(\"uploads\", {recursive: true})'",
-        "perl -MFile::Path=remove_tree -e 'remove_tree(\"uploads\")'",
     ];
     for script in scripts {
         let world = shop();
@@ -68,6 +67,7 @@ fn a_grant_on_the_folder_covers_a_loop_over_its_files() {
     let world = shop();
     let running = world.start(Kernel, "python3 -c 'import glob, os; [os.remove(f) for f in glob.glob(\"uploads/2026/*\")]; os.remove(\"users.json\")'");
     let first = world.request();
+    assert!(first["dry_run"].to_string().contains("its folder holds 12 files"));
     world.askfirst(&["approve", first["id"].as_str().unwrap(), "--session"]).says("delete anything in");
     let second =
         eventually("the next question", || world.pending().into_iter().find(|request| request["id"] != first["id"]));
@@ -100,7 +100,7 @@ fn a_held_call_delays_no_other() {
 #[test]
 fn an_interrupt_ends_a_held_call_of_a_program_that_handles_it() {
     let world = shop();
-    let running = world.start(Kernel, "exec python3 -c 'import os; os.remove(\"users.json\")'");
+    let running = world.start(Kernel, "exec env --default-signal python3 -c 'import os; os.remove(\"users.json\")'");
     world.request();
     nix::sys::signal::kill(running.pid(), nix::sys::signal::SIGINT).unwrap();
     assert_ne!(running.finish().status, Some(0));

@@ -29,7 +29,8 @@ impl Terminal {
         }
         let device = nix::unistd::ttyname(&pty.slave).unwrap();
         let mut leader = Command::new("setsid");
-        leader.arg("--ctty").arg(command.get_program()).args(command.get_args());
+        // A test run started in the background ignores Ctrl-C, and would hand that on.
+        leader.args(["--ctty", "env", "--default-signal"]).arg(command.get_program()).args(command.get_args());
         leader.env_clear().envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
         leader.current_dir(command.get_current_dir().unwrap());
         leader.stdin(pty.slave.try_clone().unwrap()).stdout(pty.slave.try_clone().unwrap()).stderr(pty.slave);
