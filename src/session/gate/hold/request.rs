@@ -1,0 +1,112 @@
+//! Wording a request.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+
+use super::{Gate, Hold, Waited, Yes};
+use crate::model::{Action, Answer, Change, Decision, Input, Line, Need, Request, Style, Undo, mask, text};
+use crate::session::assessment::{hash, hash_path};
+use crate::session::judge::Audience;
+use crate::session::protocol::Message;
+use crate::session::requests::Question;
+use crate::session::shown::Shown;
+use crate::session::{Assessment, Intent, message, registry, scope};
+use crate::store::ids;
+use crate::store::log::{Event, Record};
+use crate::sys::process::{self, Process};
+use crate::sys::turn;
+
+impl Gate {
+    /// The commands between the session's start and a process, outermost first.
+    fn chain(&self, pid: process::Pid, intent: &Intent) -> Vec<String> {
+        let lineage = Process::lineage(pid).unwrap_or_default();
+        let inside = lineage.iter().take_while(|process| process.pid != self.setup.anchor.pid);
+        let display = |process: &Process| {
+            let words = process::arguments(process.pid).ok()?;
+            let (program, args) = words.split_first()?;
+            let program = std::path::Path::new(program).file_name()?.to_string_lossy();
+            let words: Vec<String> = mask::arguments(&program, args).iter().map(text::quote).collect();
+            Some(text::shortened(&intent.clean(&format!("{program} {}", words.join(" "))), 200).trim_end().to_owned())
+        };
+        let mut chain: Vec<String> = inside.take(12).filter_map(display).collect();
+        // A shell that forks in order to exec shows up twice.
+        chain.dedup();
+        chain.reverse();
+        chain
+    }
+}
+
+impl Hold<'_> {
+    pub(super) fn untouched(&self) -> &'static str {
+        let has_begun = |action: &Action| matches!(action, Action::Command(command) if matches!(&command.input, Input::Spooled(spool) if spool.released > 0));
+        match () {
+            () if self.intent.is_call() => "This call has not run.",
+            () if self.intent.actions.iter().any(has_begun) => "This part of its input has not run.",
+            () => "Nothing has been changed.",
+        }
+    }
+
+    /// A file call goes by the program that made it.
+    pub(super) fn command(&self) -> String {
+        let program =
+            self.intent.is_call().then(|| self.gate.chain(self.voice.caller.pid, self.intent).pop()).flatten();
+        let command = self.intent.display();
+        text::shortened(&program.map_or(command.clone(), |program| format!("{program}: {command}")), 4_000)
+    }
+
+    /// The request, but for its id.
+    pub(super) fn request(&self, assessment: &Assessment, shown: &Shown) -> Result<Request> {
+        let (gate, intent) = (self.gate, self.intent);
+        let rule = assessment.rule().context("no rule explains the question")?;
+        let scopes = scope::offered(intent, assessment, &gate.judge.workspace);
+        let (verified, blocked) = gate.judge.verify(intent, assessment, self.audience);
+        let broken = gate
+            .judge
+            .broken
+            .lock()
+            .as_ref()
+            .and_then(|why| Some(format!("the last good rules apply: {}", why.lines().next()?)));
+        let warnings = assessment.notes.iter().chain(&broken).map(|note| Line::new(Style::Warning, intent.clean(note)));
+        let offers = scopes.iter().filter(|_| intent.is_call()).take(1);
+        let offers = offers.map(|scope| format!("a yes for the session would grant: {}", scope.text));
+        let neighbours = match &intent.actions[..] {
+            [Action::Change(Change::Remove { path, recursive: false })] if intent.is_call() => {
+                path.parent().and_then(|folder| folder.read_dir().ok())
+            }
+            _ => None,
+        };
+        let neighbours = neighbours.map(|entries| {
+            entries.flatten().filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_dir())).count()
+        });
+        let neighbours = neighbours
+            .map(|count| format!("its folder holds {}, which the program may go on to", text::count(count, "file")));
+        let offers = neighbours.into_iter().chain(offers).map(|line| Line::new(Style::Plain, line));
+        Ok(Request {
+            id: String::new(),
+            version: 1,
+            session: gate.about.id.clone(),
+            project: gate.about.project.clone(),
+            agent: gate.about.agent.clone(),
+            time: Timestamp::now(),
+            command: self.command(),
+            cwd: text::escape(&intent.cwd),
+            class: rule.class,
+            rule: text::escape(&rule.id),
+            layer: rule.layer,
+            reason: intent.clean(&rule.reason),
+            summary: shown.dry_run.summary.clone(),
+            question: shown.dry_run.question.clone(),
+            dry_run: warnings.chain(shown.dry_run.lines.iter().cloned()).chain(verified).chain(offers).collect(),
+            undo: shown.dry_run.undo.clone(),
+            chain: gate.chain(self.voice.caller.pid, intent),
+            typed_word: shown.dry_run.typed_word.clone(),
+            scopes,
+            blocked,
+            waiting: true,
+        })
+    }
+}
+
