@@ -1,27 +1,23 @@
 //! Printing a question and putting it on the board.
 
-use std::sync::Arc;
-use std::time::{Duration, Instant};
-
 use anyhow::{Context, Result};
-use jiff::Timestamp;
 
-use super::{Gate, Hold, Waited, Yes};
-use crate::model::{Action, Answer, Change, Decision, Input, Line, Need, Request, Style, Undo, mask, text};
-use crate::session::assessment::{hash, hash_path};
-use crate::session::judge::Audience;
+use super::{Hold, Waited, Yes};
 use crate::session::protocol::Message;
 use crate::session::requests::Question;
 use crate::session::shown::Shown;
-use crate::session::{Assessment, Intent, message, registry, scope};
+use crate::session::{Assessment, message, registry};
 use crate::store::ids;
-use crate::store::log::{Event, Record};
-use crate::sys::process::{self, Process};
-use crate::sys::turn;
+use crate::store::log::Event;
 
 impl Hold<'_> {
     /// Prints the question, files it or joins the open one, and waits.
-    pub(super) fn ask(&self, assessment: &Assessment, shown: Option<Shown>, outdated: Option<Box<Yes>>) -> Result<Waited> {
+    pub(super) fn ask(
+        &self,
+        assessment: &Assessment,
+        shown: Option<Shown>,
+        outdated: Option<Box<Yes>>,
+    ) -> Result<Waited> {
         let (gate, key) = (self.gate, assessment.key());
         let rule = assessment.rule().context("no rule explains the question")?;
         let heading = |id: &str| self.voice.say(&message::heading(id, rule, self.untouched(), &self.command()));

@@ -4,23 +4,17 @@ mod file;
 mod request;
 mod wait;
 
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use anyhow::{Context, Result};
-use jiff::Timestamp;
+use anyhow::Result;
 
 use super::{Gate, Leave, Outcome, Voice};
-use crate::model::{Action, Answer, Change, Decision, Input, Line, Need, Request, Style, Undo, mask, text};
+use crate::model::{Action, Change, Decision, Need, Undo};
 use crate::session::assessment::{hash, hash_path};
 use crate::session::judge::Audience;
-use crate::session::protocol::Message;
-use crate::session::requests::Question;
 use crate::session::shown::Shown;
-use crate::session::{Assessment, Intent, message, registry, scope};
-use crate::store::ids;
+use crate::session::{Assessment, Intent, scope};
 use crate::store::log::{Event, Record};
-use crate::sys::process::{self, Process};
 use crate::sys::turn;
 
 /// A yes that one caller has taken.
@@ -91,7 +85,6 @@ impl Gate {
         }
         outcome
     }
-
 }
 
 impl Hold<'_> {

@@ -1,23 +1,13 @@
 //! Wording a request.
 
-use std::sync::Arc;
-use std::time::{Duration, Instant};
-
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 
-use super::{Gate, Hold, Waited, Yes};
-use crate::model::{Action, Answer, Change, Decision, Input, Line, Need, Request, Style, Undo, mask, text};
-use crate::session::assessment::{hash, hash_path};
-use crate::session::judge::Audience;
-use crate::session::protocol::Message;
-use crate::session::requests::Question;
+use super::{Gate, Hold};
+use crate::model::{Action, Change, Input, Line, Request, Style, mask, text};
 use crate::session::shown::Shown;
-use crate::session::{Assessment, Intent, message, registry, scope};
-use crate::store::ids;
-use crate::store::log::{Event, Record};
+use crate::session::{Assessment, Intent, scope};
 use crate::sys::process::{self, Process};
-use crate::sys::turn;
 
 impl Gate {
     /// The commands between the session's start and a process, outermost first.
@@ -109,4 +99,3 @@ impl Hold<'_> {
         })
     }
 }
-

@@ -3,21 +3,10 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
-use jiff::Timestamp;
-
-use super::{Gate, Hold, Waited, Yes};
-use crate::model::{Action, Answer, Change, Decision, Input, Line, Need, Request, Style, Undo, mask, text};
-use crate::session::assessment::{hash, hash_path};
-use crate::session::judge::Audience;
-use crate::session::protocol::Message;
+use super::{Hold, Waited, Yes};
+use crate::model::{Answer, Request};
 use crate::session::requests::Question;
-use crate::session::shown::Shown;
-use crate::session::{Assessment, Intent, message, registry, scope};
-use crate::store::ids;
-use crate::store::log::{Event, Record};
-use crate::sys::process::{self, Process};
-use crate::sys::turn;
+use crate::store::log::Event;
 
 /// How often a waiting caller is checked for still being there.
 const PULSE: Duration = Duration::from_millis(250);
