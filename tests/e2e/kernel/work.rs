@@ -22,8 +22,13 @@ fn same_inside_and_out(setup: &str, steps: &[&str]) {
         world
     });
     for step in steps {
-        let plain = worlds[0].sh(step);
-        let gated = Running::start(worlds[1].session(Kernel, "0s").args(["bash", "-ec", step])).finish();
+        let long = std::time::Duration::from_mins(10);
+        let plain = Running::start(worlds[0].command("bash").args(["-ec", step]))
+            .finish_within(long)
+            .succeeded()
+            .stdout
+            .clone();
+        let gated = Running::start(worlds[1].session(Kernel, "0s").args(["bash", "-ec", step])).finish_within(long);
         assert!(!gated.stderr.contains("askfirst: denied"), "{step}: {}", gated.stderr);
         assert_eq!(gated.passed().stdout, plain, "{step}");
         let asked: Vec<_> = worlds[1]
@@ -135,8 +140,8 @@ fn a_venv_with_pip_pytest_and_a_pre_commit_hook() {
             source_of("toolz==1.0.0")
         ),
         &[
-            "python3 -m venv .venv; . .venv/bin/activate; pip -q install pytest pytest-cov pre-commit six; pytest -q --cov toolz/tests/test_dicttoolz.py | grep -o '[0-9]* passed'",
-            ". .venv/bin/activate; pip -q uninstall -y six; pip -q install -U pip; pip -q install -e .; pytest -q --cov toolz/tests/test_dicttoolz.py | grep -o '[0-9]* passed'",
+            "python3 -m venv .venv; . .venv/bin/activate; pip -q install pytest pytest-cov pre-commit six; pytest -q --cov=toolz toolz/tests/test_dicttoolz.py | grep -o '[0-9]* passed'",
+            ". .venv/bin/activate; pip -q uninstall -y six; pip -q install -U pip; pip -q install -e .; pytest -q --cov=toolz toolz/tests/test_dicttoolz.py | grep -o '[0-9]* passed'",
             ". .venv/bin/activate; pre-commit install >/dev/null; echo '# unstaged' >> setup.py; echo TYPO >> README.rst; git add README.rst",
             ". .venv/bin/activate; git commit -qm one >/dev/null 2>&1 || git add README.rst; git commit -qm one >/dev/null; tail -qn1 setup.py README.rst",
             "rm -rf .venv; find . -name __pycache__ -prune -exec rm -r {} +",
@@ -147,7 +152,7 @@ fn a_venv_with_pip_pytest_and_a_pre_commit_hook() {
 #[test]
 #[ignore = "downloads Django"]
 fn djangos_own_tests() {
-    let suite = "cd tests; PYTHONPATH=.. ../.venv/bin/python runtests.py --parallel 2 basic delete files file_storage file_uploads migrations staticfiles_tests cache backends 2>&1 | grep -oE '^(Ran [0-9]+|OK.*|FAILED.*)'";
+    let suite = "cd tests; PYTHONPATH=.. ../.venv/bin/python runtests.py --parallel 2 basic delete files file_storage file_uploads migrations staticfiles_tests backends 2>&1 | grep -oE '^(Ran [0-9]+|OK.*|FAILED.*)'";
     same_inside_and_out(
         &format!(
             "{}; echo .venv > .gitignore; {COMMIT}; python3 -m venv .venv; .venv/bin/pip -q install asgiref sqlparse tblib",

@@ -213,13 +213,18 @@ impl Running {
     }
 
     #[track_caller]
-    pub fn finish(mut self) -> Done {
+    pub fn finish(self) -> Done {
+        self.finish_within(PATIENCE * 3)
+    }
+
+    #[track_caller]
+    pub fn finish_within(mut self, patience: Duration) -> Done {
         let start = Instant::now();
         loop {
             if let Some(status) = self.child.try_wait().unwrap() {
                 return Done { status: status.code(), stdout: self.stdout(), stderr: self.stderr() };
             }
-            assert!(start.elapsed() < PATIENCE * 3, "it hangs, having said:\n{}", self.stderr());
+            assert!(start.elapsed() < patience, "it hangs, having said:\n{}", self.stderr());
             std::thread::sleep(Duration::from_millis(3));
         }
     }

@@ -67,7 +67,7 @@ names! {
     TEMPLATE_ENDINGS = "example sample template dist defaults";
     THROWAWAY_FILES = ".DS_Store Thumbs.db nohup.out .coverage coverage.xml coverage.out lcov.info junit.xml
         .eslintcache .stylelintcache .viminfo .lesshst .wget-hsts .netrwhist .global-cache .global-cache-journal
-        .package-cache .package-cache-mutate fish_history .testmondata config.status config.cache .ninja_deps .ninja_log";
+        .package-cache .package-cache-mutate fish_history .testmondata config.status config.cache stamp-h1 .dirstamp .ninja_deps .ninja_log";
     THROWAWAY_ENDINGS = "log pid tmp swp swo swx pyc pyo o lo gcda gcno profraw tsbuildinfo lck";
     /// Lock files that record versions, unlike those that only keep other processes out.
     VERSION_LOCKS = "Cargo.lock yarn.lock poetry.lock uv.lock pdm.lock Pipfile.lock Gemfile.lock composer.lock
@@ -75,8 +75,11 @@ names! {
     SOURCE_ENDINGS = "rs c h cc cpp cxx hh hpp hxx m mm s asm go py pyi pyx js mjs cjs jsx ts mts cts tsx vue svelte astro
         java kt kts scala groovy clj cljs cs fs vb swift dart rb erb php pl pm lua r jl ex exs erl hrl hs ml mli nim zig v sv
         vhd sol sh bash zsh fish ps1 bat sql graphql gql proto thrift prisma html htm css scss sass less hbs ejs jinja j2 tpl
-        el vim tf hcl nix cmake mk am ac in m4 gradle bzl bazel cu glsl wgsl f f90 d inc y l";
+        el vim tf hcl nix cmake mk am ac in m4 gradle bzl bazel cu glsl wgsl f f90 d inc y l tcl exp awk";
     OBJECT_ENDINGS = "a so dylib dll exe lib la obj class jar war wasm rlib rmeta beam elc hi map whl mo node";
+    LIBRARY_ENDINGS = "a la so dylib";
+    /// Endings of files that are worth a look for signs that a build made them.
+    OFTEN_GENERATED = "d h pc map mk cmake ninja sh spec";
     /// Prose, manifests and settings.
     WORK_ENDINGS = "md mdx markdown rst txt adoc org tex bib po pot svg ipynb patch diff snap toml yaml yml ini cfg conf
         config properties jsonc json5 lock mod sum csproj sln gemspec cabal plist service example sample template dist pc";
