@@ -30,17 +30,20 @@ impl Keyboard {
         self.modes.is_some()
     }
 
-    pub fn take(&mut self) -> Result<()> {
-        if self.modes.is_none() {
-            let theirs = tcgetattr(&self.real)?;
-            let mut ours = theirs.clone();
-            ours.local_flags -= LocalFlags::ICANON | LocalFlags::ECHO | LocalFlags::ISIG | LocalFlags::IEXTEN;
-            ours.control_chars[Special::VMIN as usize] = 0;
-            ours.control_chars[Special::VTIME as usize] = 0;
-            tcsetattr(&self.real, SetArg::TCSANOW, &ours)?;
-            self.modes = Some((theirs, ours));
+    /// Returns the keys that were typed ahead.
+    pub fn take(&mut self) -> Result<Vec<u8>> {
+        if self.is_ours() {
+            return Ok(Vec::new());
         }
-        Ok(())
+        let theirs = tcgetattr(&self.real)?;
+        let mut ours = theirs.clone();
+        ours.local_flags -= LocalFlags::ICANON | LocalFlags::ECHO | LocalFlags::ISIG | LocalFlags::IEXTEN;
+        ours.control_chars[Special::VMIN as usize] = 0;
+        ours.control_chars[Special::VTIME as usize] = 0;
+        tcsetattr(&self.real, SetArg::TCSANOW, &ours)?;
+        self.modes = Some((theirs, ours));
+        // The terminal has stored a Ctrl-D as a NUL.
+        Ok(self.read()?.into_iter().map(|byte| if byte == 0 { 0x04 } else { byte }).collect())
     }
 
     /// Unless a shell or a pager has set a mode of its own since.
@@ -60,7 +63,7 @@ impl Keyboard {
         is_plain() && is_ready(&self.real, PollFlags::POLLIN, Duration::ZERO)
     }
 
-    /// Call only when it is ready. Nothing to read then means Ctrl-D, or a hang-up.
+    /// Unless it is ours, call only when it is ready. Nothing to read then means Ctrl-D, or a hang-up.
     pub fn read(&self) -> Result<Vec<u8>> {
         let mut bytes = vec![0; 4096];
         match (&self.real).read(&mut bytes) {

@@ -4,8 +4,9 @@
 //! seen here, such as its history or a completion.
 
 const MOST_HISTORY: usize = 1000;
-/// Empties the line in readline, libedit, linenoise and a terminal's own editor.
-pub const CLEAR: &str = "\x05\x15";
+/// Empties the line in readline, libedit, linenoise and a terminal's own editor. Without the space,
+/// readline rings the bell on a line that is empty already.
+pub const CLEAR: &str = "\x05 \x15";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Key {

@@ -14,7 +14,7 @@ use std::os::fd::{BorrowedFd, OwnedFd};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use parking_lot::Mutex;
 
 use crate::model::{Action, Decision, Input, Spool, text};
@@ -127,6 +127,11 @@ impl Hearing {
     fn decide(&self, input: Input, caller: &Caller) -> Option<Pass> {
         match self.gate.decide(&self.with(input), caller) {
             Outcome::Run(pass) => Some(pass),
+            // The gate takes a quick repeat for a search of `PATH`, and says nothing.
+            Outcome::Refuse(said) if said.is_empty() && (caller.is_waiting)() => {
+                complain((caller.stderr)().as_ref(), &anyhow!("the same was refused a moment ago"));
+                None
+            }
             Outcome::Refuse(_) | Outcome::WantsInput => None,
         }
     }

@@ -97,7 +97,7 @@ impl Relay {
                 self.client.signal(Signal::SIGWINCH);
             }
             match is_editing || self.statements.is_unfinished() {
-                true => self.keyboard.take()?,
+                true => self.typed.extend(self.keyboard.take()?),
                 false => self.keyboard.give_back(),
             }
             self.echo(!is_editing && self.keyboard.is_ours());

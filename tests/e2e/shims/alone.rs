@@ -6,7 +6,7 @@ use crate::support::{Done, Running, World, eventually};
 
 /// Runs a line in a session whose socket folder has been removed.
 fn cut_off(world: &World, line: &str) -> Done {
-    let line = format!("echo >&2 started; while [ -e \"$XDG_RUNTIME_DIR/askfirst\" ]; do sleep 0.02; done; {line}");
+    let line = format!("echo >&2 started; while [ -e \"${{PATH%%:*}}/../door\" ]; do sleep 0.02; done; {line}");
     let running = world.start(Shims, &line);
     eventually("the session", || running.stderr().contains("started").then_some(()));
     std::fs::remove_dir_all(world.root.join("run/askfirst")).unwrap();

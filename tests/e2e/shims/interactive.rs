@@ -60,6 +60,7 @@ impl Client {
     #[track_caller]
     fn is_held_then(&self, keys: &str, answer: &str) {
         self.terminal.press(keys);
+        self.waits_at("?");
         self.world.askfirst(&[answer, &id_of_request(&self.world)]).succeeded();
         self.prompts(0);
     }
@@ -75,16 +76,19 @@ fn is_judged_statement_by_statement(program: &str) {
 
         client.is_held_then("DELETE FROM users WHERE NOT active;\r", "deny");
         client.terminal.shows("48 of 200 rows");
-        client.is_held_then("\x1b[A\r", "deny");
-        for (first, second) in [("DELETE FROM users", "WHERE NOT active;"), ("UPDATE users SET email = 'a", "b';")] {
+        client.is_held_then("\x1b[A\x7f AND id > 9;\r", "deny");
+        for (first, second) in [("DELETE FROM orders", "WHERE id > 9;"), ("UPDATE users SET email = 'a", "b';")] {
             client.terminal.press(&format!("{first}\r"));
             client.terminal.shows(first);
             client.prompts(1);
             client.is_held_then(&format!("{second}\r"), "deny");
         }
-        client.answers("SELECT count(*) + 2000 FROM users WHERE email LIKE 'u%';\r", "2200");
+        client.answers(
+            "SELECT count(*) + 2000 FROM users JOIN orders ON users.id = user_id WHERE email LIKE 'u%';\r",
+            "2600",
+        );
 
-        client.is_held_then("DELETE FROM users\rWHERE NOT active;\r", "approve");
+        client.is_held_then("DELETE FROM users\rWHERE active = false;\r", "approve");
         client.answers("SELECT count(*) + 3000 FROM users;\r", "3152");
         client.terminal.press("\x04");
         client.terminal.finish();
