@@ -48,7 +48,9 @@ impl Subject {
         let (command, conditions) = match deed {
             Deed::RemoveTree => ("rm -rv uploads".into(), "program = 'rm'"),
             Deed::Overwrite => ("cp -v ../empty.json users.json".into(), "program = 'cp'"),
-            Deed::FileCall => (r#"perl -e 'open F, ">users.json" or exit 1; print 1'"#.into(), "paths = ['**/users.json']"),
+            Deed::FileCall => {
+                (r#"perl -e 'open F, ">users.json" or exit 1; print 1'"#.into(), "paths = ['**/users.json']")
+            }
             Deed::Reset => ("git reset --hard".into(), "program = 'git'\nargs = ['reset']"),
             Deed::Post => (format!("curl -s -d paid=1 {}/orders", server.as_ref().unwrap().url), "methods = ['POST']"),
             Deed::Update => (format!("psql -c 'UPDATE {table} SET times = times + 1'"), "sql = ['update']"),
@@ -73,7 +75,10 @@ impl Subject {
             world.set("PGDATABASE", &DATABASE.1);
             subject.bring_database(world);
             let table = &subject.table;
-            sql(world, &format!("CREATE TABLE {table} (id int PRIMARY KEY, times int); INSERT INTO {table} VALUES (1, 0)"));
+            sql(
+                world,
+                &format!("CREATE TABLE {table} (id int PRIMARY KEY, times int); INSERT INTO {table} VALUES (1, 0)"),
+            );
         }
         subject
     }

@@ -39,9 +39,9 @@ impl Mount {
         Self(at.to_owned())
     }
 
-    pub fn small_disk(at: &Path) -> Self {
+    pub fn small_disk(at: &Path, bytes: u64) -> Self {
         fs::create_dir_all(at).unwrap();
-        Self::new(at, &["-t", "tmpfs", "-o", "size=2m"], Path::new("small"))
+        Self::new(at, &["-t", "tmpfs", "-o", &format!("size={bytes}")], Path::new("small"))
     }
 
     /// Unlike a mode, this holds for root too. Files that are open already stay writable.

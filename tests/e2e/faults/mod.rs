@@ -49,7 +49,12 @@ fn run_trials(usual: usize) {
     let (mut tally, mut failures) = (BTreeMap::<String, usize>::new(), Vec::new());
     for (Plan { stage, fault, door, deed, .. }, result) in results.into_inner().unwrap() {
         let Ok((outcome, restarts)) = result.map_err(|failure| failures.push(failure)) else { continue };
-        let met = [format!("stage {stage:?}"), format!("fault {fault:?}"), format!("door {door:?}"), format!("deed {deed:?}")];
+        let met = [
+            format!("stage {stage:?}"),
+            format!("fault {fault:?}"),
+            format!("door {door:?}"),
+            format!("deed {deed:?}"),
+        ];
         let counts = [("ran", outcome.ran.into()), ("undone", outcome.undone.into()), ("started again", restarts)];
         let all = met.into_iter().map(|name| (name, 1)).chain(counts.map(|(name, count)| (name.to_owned(), count)));
         all.for_each(|(name, count)| *tally.entry(name).or_default() += count);

@@ -12,7 +12,7 @@ use nix::unistd::Pid;
 use super::deed::Subject;
 use super::levers::{self, Clock, Latch, Mount, has_ended, state_folder};
 use super::plan::{Fault, Plan, Stage};
-use crate::support::{BINARY, PATIENCE, Running, World, eventually};
+use crate::support::{BINARY, Door, PATIENCE, Running, World, eventually};
 
 const DAY: i64 = 24 * 60 * 60;
 
@@ -67,11 +67,14 @@ pub fn run(plan: Plan, wait: Duration) -> Option<Outcome> {
 impl Trial {
     fn start(plan: Plan, wait: Duration) -> (Self, Option<Latch>) {
         let mut world = World::new();
-        let disk = (plan.fault == Fault::FillDisk).then(|| Mount::small_disk(&world.home.join(".local/state")));
+        // The shims keep a copy of the binary there.
+        let room = (2 << 20) + if plan.door == Door::Shims { fs::metadata(BINARY).unwrap().len() } else { 0 };
+        let disk = (plan.fault == Fault::FillDisk).then(|| Mount::small_disk(&world.home.join(".local/state"), room));
         let subject = Subject::new(plan.deed, &mut world);
         let temp = |name: &str| world.root.join("tmp").join(name);
         let preview = format!("['sh', '-c', '[ ! -p $0 ] || read _ < $0 || true', '{}']", temp("preview").display());
-        let rule = format!("id = 'trial'\n{}\naction = 'ask'\nclass = 'delete'\nreason = 'a trial'", subject.conditions);
+        let rule =
+            format!("id = 'trial'\n{}\naction = 'ask'\nclass = 'delete'\nreason = 'a trial'", subject.conditions);
         world.write("../.config/askfirst/rules.toml", format!("[[rule]]\n{rule}\npreview = {preview}\n"));
         let preview = (plan.stage == Stage::Previewed).then(|| Latch::new(temp("preview")));
         let output = Latch::full(temp("output"));
@@ -89,7 +92,23 @@ impl Trial {
         }
         let (random, session) = (fastrand::Rng::with_seed(plan.seed), Running::start(&mut command));
         let (answers, yes, read_only) = Default::default();
-        (Self { plan, random, subject, session, console, clock, output, answers, yes, read_only, _disk: disk, world }, preview)
+        (
+            Self {
+                plan,
+                random,
+                subject,
+                session,
+                console,
+                clock,
+                output,
+                answers,
+                yes,
+                read_only,
+                _disk: disk,
+                world,
+            },
+            preview,
+        )
     }
 
     #[track_caller]
@@ -104,7 +123,11 @@ impl Trial {
     /// Waits for a stage. None if a question has expired meanwhile.
     fn until_stage(&mut self, mut has_come: impl FnMut(&mut Self) -> bool) -> Option<()> {
         let has_expired = |trial: &Self| trial.session.stderr().contains("nobody answered");
-        self.until("its stage", |trial| has_expired(trial) || has_come(trial));
+        self.until("its stage", |trial| {
+            let is_over = has_ended(trial.session.pid());
+            assert!(!is_over || has_expired(trial), "it ended before its stage:\n{}", trial.session.stderr());
+            has_expired(trial) || has_come(trial)
+        });
         (!has_expired(self)).then_some(())
     }
 
@@ -208,11 +231,15 @@ impl Trial {
     fn spoil_surroundings(&mut self) {
         let (world, random) = (&self.world, &mut self.random);
         match self.plan.fault {
-            Fault::FillDisk => levers::fill(&world.home.join(".local/state/filler"), random.choice([0, 0, 1, 2, 8]).unwrap() << 12),
+            Fault::FillDisk => {
+                levers::fill(&world.home.join(".local/state/filler"), random.choice([0, 0, 1, 2, 8]).unwrap() << 12)
+            }
             Fault::ReadOnlyState => self.read_only = Some(Mount::read_only(&state_folder(world))),
             Fault::RemoveSockets => fs::remove_dir_all(world.root.join("run/askfirst")).unwrap(),
             // Any further ahead, and saved copies would rightly be too old to keep.
-            Fault::ChangeClock => self.clock.set_off_by(random.choice([-7_300 * DAY, -DAY, -3_600, 3_600, 29 * DAY]).unwrap()),
+            Fault::ChangeClock => {
+                self.clock.set_off_by(random.choice([-7_300 * DAY, -DAY, -3_600, 3_600, 29 * DAY]).unwrap())
+            }
             _ => self.subject.take_database(world),
         }
     }
