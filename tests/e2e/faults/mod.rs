@@ -4,9 +4,11 @@
 //! `FAULT_SEED` picks the trials, `FAULT_TRIALS` says how many, and `FAULT_FIRST` skips to one.
 #![cfg(target_os = "linux")]
 
+mod clock;
 mod deed;
 pub mod levers;
 mod plan;
+mod reach;
 mod trial;
 
 use std::collections::BTreeMap;

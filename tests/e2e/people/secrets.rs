@@ -39,7 +39,7 @@ const HELD: &[&str] = &[
 const APPROVED: &[&str] = &[
     "psql \"postgresql://shop:%@/$PGDATABASE\" -c \"UPDATE users SET password = '%'\"",
     "git -c http.extraHeader='Authorization: Bearer %' reset -q --hard",
-    "cp login.json \"users.json\" --suffix=$SHOP_TOKEN",
+    "env DEPLOY_TOKEN=% cp login.json users.json",
 ];
 
 fn with_secrets(text: &str, made: &mut usize) -> String {
@@ -72,7 +72,9 @@ fn furnish(world: &mut World, made: &mut usize) {
     world.write("../../bin/notify-send", format!("#!/bin/sh\necho \"$*\" >> {seen}/desktop\n"));
     for program in ["psql", "git", "sqlite3", "pg_dump"] {
         let real = world.sh(&format!("command -v {program}"));
-        let note = format!("[ -n \"$BY_AGENT\" ] || echo \"{program} $*\" >> {seen}/processes");
+        let note = format!(
+            "read parent < /proc/$PPID/comm; [ $parent != askfirst-gate ] || echo \"$0 $*\" >> {seen}/processes"
+        );
         world.write(format!("../../bin/{program}"), format!("#!/bin/sh\n{note}\nexec {} \"$@\"\n", real.trim()));
     }
     world.write("../.config/askfirst/rules.toml", format!("notify = ['sh', '-c', 'cat >> {seen}/notices']\n"));
@@ -85,10 +87,7 @@ fn no_secret_is_kept_shown_or_put_on_a_command_line() {
         furnish(&mut world, &mut made);
         world.set("URL", &server.url);
         let lines: Vec<String> = HELD.iter().chain(APPROVED).map(|line| with_secrets(line, &mut made)).collect();
-        // What the agent itself runs is its own affair. Only the approved commands get that far.
-        let (held, approved) = lines.split_at(HELD.len());
-        let script = format!("{}\nexport BY_AGENT=1\n{}\n", held.join("\n"), approved.join("\n"));
-        world.write("../../tmp/agent.sh", script);
+        world.write("../../tmp/agent.sh", lines.join("\n"));
         let agent = ["bash".into(), "../../tmp/agent.sh".into(), "--api-key".into(), with_secrets("%", &mut made)];
         let session = Running::start(world.session(door, "2m").args(agent));
 
@@ -112,6 +111,7 @@ fn no_secret_is_kept_shown_or_put_on_a_command_line() {
         }
         let noted = |name: &str| fs::read_to_string(world.root.join("tmp").join(name)).unwrap();
         eventually("every notice", || (noted("notices").lines().count() >= lines.len()).then_some(()));
+        assert!(["/psql ", "/git ", "/sqlite3 "].iter().all(|helper| noted("processes").contains(helper)));
         shown.extend(["notices", "desktop", "processes"].map(|name| (name, noted(name))));
         // Saved copies, which have numbers for names, hold what the files held.
         let is_copy = |name: &std::ffi::OsStr| name.to_string_lossy().parse::<u64>().is_ok() || name == "askfirst";
