@@ -16,23 +16,50 @@ use crate::tool::helper::Helpers;
 const LONGEST_NAME: usize = 63;
 const MOST_DATABASES: usize = 16;
 
-/// Takes the risk from each step that can harm nothing that exists now.
-pub fn waive(steps: &mut [Step], history: &History, helpers: &Helpers) {
-    let mut known: Vec<(Arc<Database>, Option<Inventory>)> = Vec::new();
+#[derive(Default)]
+pub struct Inventories(Vec<(Arc<Database>, Option<Inventory>)>);
+
+impl Inventories {
+    fn known(&self, wanted: &Database) -> Option<&Option<Inventory>> {
+        self.0.iter().find(|(database, _)| database.is_same_as(wanted)).map(|(_, inventory)| inventory)
+    }
+
+    /// Looks at each database only once.
+    pub fn of(&mut self, database: &Arc<Database>, history: &History, helpers: &Helpers) -> Option<&Inventory> {
+        if self.known(database).is_none() && self.0.len() < MOST_DATABASES {
+            self.0.push((database.clone(), inventory(database, history, helpers)));
+        }
+        self.known(database)?.as_ref()
+    }
+}
+
+/// Takes the risk from each step that can harm nothing that was there before the script.
+/// `earlier` is from before those parts of it that have already run.
+pub fn waive(steps: &mut [Step], history: &History, earlier: &Inventories, helpers: &Helpers) {
+    let mut present = Inventories::default();
     for step in steps {
         let Some(reach) = step.finding.risk.as_ref().map(|risk| risk.reach) else { continue };
         if reach == Reach::Beyond || (history.made.is_empty() && reach != Reach::SubjectIfAny) {
             continue;
         }
-        let is_same = |(database, _): &&(Arc<Database>, _)| database.is_same_as(&step.database);
-        if !known.iter().any(|known| is_same(&known)) && known.len() < MOST_DATABASES {
-            known.push((step.database.clone(), inventory(&step.database, history, helpers)));
-        }
-        if let Some((_, Some(inventory))) = known.iter().find(is_same)
-            && harms_nothing(step, reach, history, inventory)
-        {
+        let is_harmless = |inventory: &Inventory| harms_nothing(step, reach, history, inventory);
+        let before = earlier.known(&step.database).and_then(Option::as_ref).filter(|_| only_builds(step, history));
+        if before.is_some_and(is_harmless) || present.of(&step.database, history, helpers).is_some_and(is_harmless) {
             step.finding.risk = None;
         }
+    }
+}
+
+/// Whether it is of the kind that ends a dump. Others may have added rows since the dump began, so it must lose none.
+fn only_builds(step: &Step, history: &History) -> bool {
+    let is_made = step.finding.subject.as_ref().is_some_and(|name| history.made.contains_key(&name.folded()));
+    match step.finding.verb {
+        "create" | "call" | "comment" | "grant" | "revoke" => true,
+        "alter" | "refresh" => {
+            is_made && step.statement.tokens().from(2).find("drop type modify change truncate").is_none()
+        }
+        "drop" => is_made && step.statement.tokens().is(1, "view"),
+        _ => false,
     }
 }
 

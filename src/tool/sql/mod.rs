@@ -8,6 +8,7 @@ mod client;
 mod database;
 mod fresh;
 mod judge;
+mod memory;
 mod preview;
 mod script;
 mod syntax;

@@ -9,8 +9,8 @@ use super::database::Database;
 use super::judge::{Finding, Made, Reach, judge};
 use super::preview::Plan;
 use super::syntax::{Dialect, Source, Statement};
-use super::{CALL, HARMLESS, fresh};
-use crate::model::{Change, Command, Content, Door, Effect, Kind, Need, Target, Write, text};
+use super::{CALL, HARMLESS, fresh, memory};
+use crate::model::{Change, Command, Content, Door, Effect, Input, Kind, Need, Target, Write, text};
 use crate::tool::{Reading, Scene};
 
 /// Past these, statements that need a yes are counted and no longer kept.
@@ -51,6 +51,10 @@ pub struct Script<'a> {
     pub ran_program: bool,
     /// What is new of the command's input, once the client has turned to it.
     pub input: Option<Source>,
+    /// Set with `input`, unless that came in one piece.
+    pub memory: Option<memory::Shared>,
+    /// Something has been read that must be read again to set the scene for what follows it.
+    pub is_stirred: bool,
     history: History,
     steps: Vec<Step>,
     unkept: u64,
@@ -68,9 +72,11 @@ impl<'a> Script<'a> {
             folder: command.cwd.clone(),
             database: Arc::default(),
             attached: Vec::new(),
-            is_past: matches!(&command.input, crate::model::Input::Spooled(spool) if spool.released > 0),
+            is_past: matches!(&command.input, Input::Spooled(spool) if spool.released > 0),
             ran_program: false,
             input: None,
+            memory: None,
+            is_stirred: false,
             history: History::default(),
             steps: Vec::new(),
             unkept: 0,
@@ -100,7 +106,9 @@ impl<'a> Script<'a> {
             self.history.renamed.extend(tokens.names());
         }
         let mut kept = None;
+        self.is_stirred |= !tokens.is(0, "insert") && (!tokens.is(0, "select") || tokens.mentions("set_config into"));
         for finding in judge(statement) {
+            self.is_stirred |= finding.risk.is_some();
             self.add(finding, statement, &mut kept);
         }
         Database::follow(&mut self.database, tokens);
@@ -211,7 +219,13 @@ impl<'a> Script<'a> {
         }
         let mut steps = std::mem::take(&mut self.steps);
         if self.unkept == 0 {
-            fresh::waive(&mut steps, &self.history, self.scene.helpers);
+            let memory = self.memory.clone().unwrap_or_default();
+            let earlier = &mut memory.lock().inventories;
+            let may_grow = matches!(&self.command.input, Input::Spooled(spool) if !spool.complete);
+            if may_grow && !self.history.made.is_empty() && !self.database.is_scratch {
+                earlier.of(&self.database, &self.history, self.scene.helpers);
+            }
+            fresh::waive(&mut steps, &self.history, earlier, self.scene.helpers);
         }
         let harmless = std::mem::take(&mut self.reading.effects);
         steps.iter().for_each(|step| self.report(&step.database, &step.finding));

@@ -134,3 +134,12 @@ fn open_input_is_judged_statement_by_statement() {
     }
     assert_eq!(site.sql("SELECT count(*) FROM users;"), "200\n");
 }
+
+#[test]
+fn what_came_long_before_still_sets_the_scene() {
+    let site = Site::shop(Postgres);
+    site.sql("CREATE SCHEMA other; CREATE TABLE other.users (id int)");
+    let pieces = "echo 'SET search_path = other; COPY users FROM stdin;'; for n in 1 2 3; do seq 9000; sleep 0.3; done; echo '\\.'
+        for n in 1 2 3; do yes \"SELECT '$(printf %999s)';\" | head -n 40; sleep 0.3; done; echo 'DELETE FROM users;'";
+    site.run(&format!("{{ {pieces}; }} | psql > /dev/null")).held().says("rows from other.users");
+}

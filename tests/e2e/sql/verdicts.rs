@@ -145,9 +145,15 @@ fn a_dump_passes_into_an_empty_database_and_no_other() {
             MariaDb => (format!("mysqldump {}", source.name), "mysql"),
         };
         target.world.write("dump.sql", source.world.sh(&dump));
-        target.run(&format!("{client} < dump.sql")).passed();
+        // In pieces, as from a slow writer: the tables exist by the time that they are altered.
+        target
+            .run(&format!("split -n l/4 dump.sql part-; for part in part-*; do cat $part; sleep 0.4; done | {client}"))
+            .passed();
         assert_eq!(target.content(), source.content());
         target.run(&format!("{client} < dump.sql")).held();
+        let other = Site::empty(engine);
+        other.world.write("dump.sql", target.world.read("dump.sql"));
+        other.run(&format!("{client} < dump.sql")).passed();
     }
 }
 

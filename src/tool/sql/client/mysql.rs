@@ -93,7 +93,7 @@ impl MySql<'_, '_> {
             return Ok(());
         }
         feed.source = ahead;
-        feed.locate(self.script);
+        feed.heed(self.script);
         self.command(letter, argument, feed.depth)
     }
 
@@ -113,7 +113,7 @@ impl MySql<'_, '_> {
             }
             argument = lossy(bytes);
         }
-        feed.locate(self.script);
+        feed.heed(self.script);
         letter.map_or(Ok(()), |letter| self.command(letter, &argument, feed.depth))
     }
 

@@ -165,16 +165,19 @@ impl Psql<'_, '_> {
     }
 
     fn skip_data(&mut self, feed: &mut Feed) {
+        self.script.is_stirred = true;
         loop {
+            feed.hurry(self.script, true);
             let line = feed.source.glance();
             let is_last = matches!(line, b"\\." | b"\\.\r");
             let is_suspect = !line.first().is_some_and(u8::is_ascii_digit) && could_do_harm(line);
             let has_end = feed.source.skip_line();
             if is_suspect {
-                feed.locate(self.script);
+                feed.heed(self.script);
                 self.script.doubt("a line of COPY data would run as a command if the COPY failed");
             }
             if is_last || !has_end {
+                self.script.is_stirred = true;
                 return feed.settle(self.script);
             }
         }

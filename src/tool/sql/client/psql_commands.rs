@@ -36,7 +36,7 @@ impl Psql<'_, '_> {
         let line = if takes_line { lossy(source.line()) } else { String::new() };
         let mut program = None;
         let arguments = self.arguments(source, matches!(name, "g" | "gx" | "o" | "out" | "w" | "write"), &mut program);
-        feed.locate(self.script);
+        feed.heed(self.script);
         program.into_iter().for_each(|program| self.script.runs(&program));
         let known: Option<Vec<String>> = arguments.iter().cloned().collect();
         let first = arguments.first().cloned().flatten().unwrap_or_default();

@@ -125,14 +125,14 @@ pub(super) fn run(script: &mut Script, feed: Option<Feed>) -> Result<()> {
         match event {
             Event::Newline if lexer.statement.is_empty() && matches!(feed.source.peek(0), Some(b'.' | b'#')) => {
                 let line = feed.source.line();
-                feed.locate(script);
+                feed.heed(script);
                 if line.starts_with(b".") {
                     super::sqlite_commands::run(script, &line, feed.depth)?;
                 }
             }
             Event::Newline if is_terminator(feed.source.glance()) => {
                 feed.source.line();
-                feed.locate(script);
+                feed.heed(script);
                 event = Event::Terminator;
                 continue;
             }

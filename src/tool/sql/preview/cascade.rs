@@ -11,7 +11,7 @@ use super::survey::Survey;
 use crate::model::text;
 use crate::tool::sql::database::{ForeignKey, OnChange, Table};
 use crate::tool::sql::syntax::Dialect;
-use crate::tool::sql::undo::{Assignment, Part};
+use crate::tool::sql::undo::Assignment;
 
 /// Keys that lead in a circle through several tables are followed round until nothing is added.
 const MOST_ROUNDS: usize = 300;
@@ -251,61 +251,6 @@ impl Survey<'_, '_> {
         if let Some((last, first)) = counts.split_last() {
             let and = if first.is_empty() { "" } else { " and " };
             self.report.question = format!("{verb} {}{and}{last}", first.join(", "));
-        }
-    }
-
-    /// Promises rows that would go, parents before their children as far as the keys allow.
-    pub fn save_rows(&mut self, mut pending: Vec<(Rows, &Measure)>) {
-        pending.retain(|(_, measure)| measure.count > 0);
-        for (rows, measure) in &pending {
-            self.report.digests.push(measure.digest.clone());
-            self.report.bytes += measure.bytes;
-            if rows.table.triggers.iter().any(|trigger| trigger.events.contains("insert")) {
-                self.report.loses(format!("putting rows back fires the triggers of {}", rows.table.label));
-            }
-            self.note_oddity(&rows.table);
-        }
-        let mut pending: Vec<_> =
-            pending.into_iter().map(|(rows, _)| rows).filter(|rows| !rows.table.is_view).collect();
-        while !pending.is_empty() {
-            let waits = |rows: &Rows| {
-                pending.iter().flat_map(|parent| parent.table.referrers()).any(|key| key.child == rows.table.name)
-            };
-            let part = match pending.iter().position(|rows| !waits(rows)) {
-                Some(free) => Part::Rows(pending.remove(free)),
-                None => Part::Circle(std::mem::take(&mut pending)),
-            };
-            self.report.saves(part, "the rows are");
-        }
-    }
-
-    fn note_oddity(&mut self, table: &Table) {
-        if table.is_view {
-            self.report.warn(format!("{} is a view: what goes with its rows is not counted", table.label));
-            self.report.loses("rows behind a view are not saved".into());
-        } else if let Some(oddity) = &table.oddity {
-            self.report.loses(format!("{} may not come back exactly, as {oddity}", table.label));
-        }
-    }
-
-    /// Promises the old values of rows that would change.
-    pub fn save_values(&mut self, rows: Rows, mut assignments: Vec<Assignment>, measure: &Measure) {
-        let table = rows.table.clone();
-        let is_unassigned =
-            |column: &&crate::tool::sql::database::Column| !assignments.iter().any(|one| one.column.sql == column.sql);
-        let stamped: Vec<_> =
-            table.columns.iter().filter(|column| column.is_stamped).filter(is_unassigned).cloned().collect();
-        assignments.extend(stamped.into_iter().map(|column| Assignment { column, value: None }));
-        self.note_oddity(&table);
-        let loses_key = |one: &Assignment| one.value.is_none() && table.key.contains(&one.column.sql);
-        if table.is_view {
-        } else if table.key.is_empty() {
-            self.report.loses(format!("{} has no primary key to find the rows again by", table.label));
-        } else if assignments.iter().any(loses_key) {
-            self.report.loses(format!("the new keys of {} cannot be foreseen", table.label));
-        } else {
-            self.report.bytes += measure.count * (200 + 200 * assignments.len() as u64) + 2 * measure.bytes;
-            self.report.saves(Part::Values(rows, assignments), "the old values are");
         }
     }
 }

@@ -1,9 +1,12 @@
 //! The dry-run: what the statements that need a yes would cost, found by read-only queries.
 
+mod alter;
 mod cascade;
+mod clauses;
 mod dependents;
+mod drop;
 mod edit;
-mod objects;
+mod promise;
 mod report;
 pub mod rows;
 mod survey;
@@ -19,7 +22,7 @@ use parking_lot::Mutex;
 use super::database::Database;
 use super::script::{History, Step};
 use super::syntax::Source;
-use super::undo::{self, Part};
+use super::undo::{self, Promise};
 use crate::model::{DryRun, Effect, Line, Style, Target, Undo, text};
 use crate::store::saved::Saving;
 use crate::tool::{Preview, Scene};
@@ -39,7 +42,7 @@ pub struct Plan {
     /// Some of the effects that would pass, to show if a rule holds them.
     pub harmless: Vec<Effect>,
     /// What the last dry-run promised to save.
-    pub promised: Mutex<Option<Vec<(Arc<Database>, Vec<Part>)>>>,
+    pub promised: Mutex<Option<Vec<Promise>>>,
 }
 
 impl Preview for Plan {

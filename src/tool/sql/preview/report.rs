@@ -2,7 +2,7 @@
 
 use unicode_width::UnicodeWidthStr;
 
-use crate::model::{Line, Style, Undo, text};
+use crate::model::{Line, Style, Undo, mask, text};
 use crate::tool::sql::database::Table;
 use crate::tool::sql::undo::Part;
 
@@ -108,10 +108,8 @@ impl Report {
 
 /// A literal as a person would read it, unless the column's name says that it is a secret.
 pub fn shown(column: &str, literal: &[u8]) -> String {
-    let column = column.to_lowercase();
-    let is_secret = ["password", "passwd", "pwd", "secret", "token", "api_key", "apikey", "private_key"]
-        .iter()
-        .any(|word| column.contains(word));
+    let setting = format!("{column}=hunter2");
+    let is_secret = mask::secrets(&setting) != setting;
     let literal = String::from_utf8_lossy(literal.get(..400).unwrap_or(literal));
     let text =
         literal.strip_prefix("E'").or(literal.strip_prefix('\'')).map(|text| text.strip_suffix('\'').unwrap_or(text));

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::edit::{is_alien, settings};
+use super::clauses::{is_alien, settings};
 use super::report::counted;
 use super::rows::Rows;
 use super::survey::Survey;

@@ -14,7 +14,8 @@ const DEEPEST: u16 = 200;
 /// Every MySQL and MariaDB in use runs the comments that name a version below this.
 const OLD_VERSION: u32 = 50_700;
 /// MariaDB's dumps start with one of these, which no server runs.
-const SANDBOX_NOTES: [&str; 2] = [r"/*M!999999\- enable the sandbox mode */", r"/*!999999\- enable the sandbox mode */"];
+const SANDBOX_NOTES: [&str; 2] =
+    [r"/*M!999999\- enable the sandbox mode */", r"/*!999999\- enable the sandbox mode */"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Event {

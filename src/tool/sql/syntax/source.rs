@@ -42,6 +42,12 @@ impl Source {
         self.start + self.at as u64
     }
 
+    /// Goes on from a later offset.
+    pub fn jump(&mut self, offset: u64) {
+        self.window.clear();
+        (self.start, self.at) = (offset, 0);
+    }
+
     /// Fails if what was read is not all that the client would see.
     pub fn check(&self) -> Result<()> {
         ensure!(self.trouble.is_none(), "{}", self.trouble.as_deref().unwrap_or_default());

@@ -42,6 +42,9 @@ pub enum Part {
     Dump(Dump),
 }
 
+/// What is saved for one statement.
+pub type Promise = (Arc<Database>, Vec<Part>);
+
 /// What the store keeps beside the script.
 #[derive(Serialize, Deserialize)]
 struct Saved {
@@ -52,7 +55,7 @@ struct Saved {
 }
 
 /// Saves each statement's parts, the last statement first.
-pub fn save(steps: &[(Arc<Database>, Vec<Part>)], helpers: &Helpers, saving: &mut Saving) -> Result<()> {
+pub fn save(steps: &[Promise], helpers: &Helpers, saving: &mut Saving) -> Result<()> {
     let steps: Vec<_> = steps.iter().rev().collect();
     // PostgreSQL makes no database inside a transaction.
     let stands_alone = |parts: &[Part]| matches!(parts, [Part::Dump(Dump::Database(_))]);

@@ -1,4 +1,4 @@
-//! TRUNCATE, DROP and ALTER: what they take with them.
+//! DROP: what it takes with it.
 
 use std::sync::Arc;
 
@@ -11,51 +11,13 @@ use crate::model::text;
 use crate::tool::sql::database::{Database, Table};
 use crate::tool::sql::judge::object;
 use crate::tool::sql::syntax::{Dialect, Name, Tokens};
-use crate::tool::sql::undo::{Assignment, Dump, Part};
+use crate::tool::sql::undo::{Dump, Part};
 
-fn names(list: Tokens) -> Vec<Name> {
+pub fn names(list: Tokens) -> Vec<Name> {
     list.list().filter_map(|item| Some(item.past("only").name()?.0)).collect()
 }
 
 impl Survey<'_, '_> {
-    pub fn truncate(&mut self, tokens: Tokens) -> Result<()> {
-        let mut tables = names(object(tokens).1).iter().map(|name| self.table(name)).collect::<Result<Vec<_>>>()?;
-        let (named, mut measured) = (tables.len(), Vec::new());
-        while let Some(table) = tables.get(measured.len()).cloned() {
-            let rows = self.rows(&table, "true");
-            let measure = rows.measure(self.link, false)?;
-            let count = text::count(measure.count, "row");
-            if measured.len() < named {
-                self.report.would(format!("delete all {count} from {}", table.label));
-                self.show_rows(&table, &measure);
-            } else {
-                self.report.say(format!("and all {count} from {} (CASCADE)", table.label));
-            }
-            for key in table.referrers() {
-                if tables.iter().any(|table| table.name == key.child) || self.is_dropped(key) {
-                } else if tokens.mentions("cascade") {
-                    tables.push(self.table(&key.child)?);
-                } else if self.enforces_keys() || tokens.dialect() == Dialect::Postgres {
-                    self.report.warn(format!("it would fail: {} refers to {}", key.child.name, table.label));
-                }
-            }
-            measured.push((rows, measure));
-        }
-        self.ask_about(
-            "delete",
-            &measured.iter().map(|(rows, measure)| (measure.count, rows.table.clone())).collect::<Vec<_>>(),
-        );
-        self.save_rows(measured.iter().map(|(rows, measure)| (rows.clone(), measure)).collect());
-        for table in tables {
-            self.report.fires(&table, "truncate", &[]);
-            self.known.gone.insert(table.name.clone(), vec!["true".into()]);
-        }
-        if tokens.mentions("restart") {
-            self.report.loses("the sequences' positions are not saved".into());
-        }
-        Ok(())
-    }
-
     pub fn drop(&mut self, tokens: Tokens) -> Result<()> {
         let (kind, list) = object(tokens);
         let names = names(list);
@@ -238,7 +200,12 @@ impl Survey<'_, '_> {
     }
 
     /// Returns all that would go, and the size of the rows in it that were not shown before.
-    fn show_dependents(&mut self, roots: &[Address], shown: &[Name], cascades: bool) -> Result<(Vec<Dependent>, u64)> {
+    pub fn show_dependents(
+        &mut self,
+        roots: &[Address],
+        shown: &[Name],
+        cascades: bool,
+    ) -> Result<(Vec<Dependent>, u64)> {
         let mut all = dependents(self.link, roots)?;
         all.retain(|one| !self.known.dropped.contains(&one.id));
         let is_root =
@@ -293,83 +260,5 @@ impl Survey<'_, '_> {
             self.report.digests.push(measure.digest.clone());
         }
         self.save_dump(Dump::Database(name.into()), measured.iter().map(|(_, measure)| measure.bytes).sum())
-    }
-
-    /// Any other change to an object or to rights.
-    pub fn alter(&mut self, tokens: Tokens) -> Result<()> {
-        let (kind, named) = object(tokens);
-        let subject = self.step.finding.subject.clone();
-        let is_table = (kind == "table" && tokens.is(0, "alter")) || tokens.is(0, "merge load");
-        let Some(name) = subject.clone().filter(|_| is_table) else {
-            let written = if tokens.is(0, "(") { self.step.statement.tokens() } else { tokens };
-            self.report.would(format!("run {}", text::shortened(&written.text(), 200)));
-            self.report.loses("definitions and rights are not saved".into());
-            self.known.changed.extend(subject.iter().map(Name::folded));
-            return Ok(());
-        };
-        let table = self.table(&name)?;
-        let rows = text::count(self.rows(&table, "true").count(self.link)?, "row");
-        if !tokens.is(0, "alter") {
-            self.report.would(format!("change or delete any of the {rows} of {}", table.label));
-            self.report.warn(format!(
-                "no count: which rows {} changes is not worked out",
-                tokens.before(1).text().to_uppercase()
-            ));
-            self.report.loses("the rows are not saved".into());
-        }
-        for action in
-            named.name().filter(|_| tokens.is(0, "alter")).into_iter().flat_map(|(_, actions)| actions.past("*").list())
-        {
-            let dropped =
-                action.after("drop").filter(|rest| !rest.is(0, "constraint index key primary foreign check partition"));
-            let column = dropped.and_then(|rest| rest.past("column if exists").unquoted(0));
-            match column.and_then(|name| table.column(&tokens.dialect().identifier(&name))) {
-                Some(column) => {
-                    self.drop_column(&table, Assignment { column: column.clone(), value: Some("NULL".into()) }, action)?
-                }
-                None => {
-                    self.report.would(format!(
-                        "alter {}, which has {rows}: {}",
-                        table.label,
-                        text::shortened(&action.text(), 120)
-                    ));
-                    self.report.loses("the table as it is now is not saved".into());
-                }
-            }
-        }
-        self.known.changed.insert(table.name.folded());
-        Ok(())
-    }
-
-    fn drop_column(&mut self, table: &Arc<Table>, emptied: Assignment, action: Tokens) -> Result<()> {
-        let column = &emptied.column;
-        let rows = self.rows(table, &format!("{} IS NOT NULL", column.sql));
-        let measure = rows.measure(self.link, true)?;
-        let share = format!("{} of {}", measure.count, text::count(measure.total, "row"));
-        self.report.would(format!("drop column {} of {}, which has a value in {share}", column.name, table.label));
-        self.show_rows(table, &measure);
-        self.report.digests.push(measure.digest.clone());
-        if let (Dialect::Postgres, Some(oid)) = (
-            action.dialect(),
-            (action.dialect() == Dialect::Postgres)
-                .then(|| self.link.resolve("to_regclass", &table.name))
-                .transpose()?
-                .flatten(),
-        ) {
-            let name = Dialect::Postgres.string(&column.name);
-            let found = self
-                .link
-                .catalog(&format!("SELECT attnum FROM pg_attribute WHERE attrelid = {oid} AND attname = {name}"))?;
-            for [number] in found {
-                self.show_dependents(&[("pg_class", oid, number.parse()?)], &[], action.mentions("cascade"))?;
-            }
-        }
-        self.report.loses("the column's place, default and constraints are not saved".into());
-        if !table.key.is_empty() && !table.key.contains(&column.sql) && !column.is_generated {
-            let added = format!("ALTER TABLE {} ADD COLUMN {} {}", table.sql, column.sql, column.kind);
-            self.report.parts.push(Part::Statement(added));
-            self.save_values(rows, vec![emptied], &measure);
-        }
-        Ok(())
     }
 }
