@@ -131,3 +131,17 @@ fn past_the_time_limit_the_estimate_is_labelled() {
     let slow = "DELETE FROM users WHERE id < (SELECT count(*) FROM orders a, orders b, orders c, orders d, orders e)";
     Site::shop(Postgres).shows(slow, &["by the planner's estimate", "statement timeout", "cannot be undone"]);
 }
+
+#[test]
+fn thousands_of_rows_are_counted_and_come_back() {
+    for engine in ENGINES {
+        let site = Site::shop(engine);
+        site.sql(
+            "CREATE TABLE many (id int PRIMARY KEY, side int); CREATE TABLE bare (note text);
+             INSERT INTO many SELECT o.id * 10 + u.id, u.id % 2 FROM orders o, users u WHERE u.id <= 4;
+             INSERT INTO bare SELECT 'x' FROM many;",
+        );
+        let done = site.round_trip("DELETE FROM many WHERE side = 1; DELETE FROM bare;");
+        done.says("1200 of 2400 rows from many").says("2400 of 2400 rows from bare");
+    }
+}

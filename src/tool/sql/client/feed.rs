@@ -105,7 +105,7 @@ impl Feed {
         match self.quiet_since.filter(|_| !is_stirred) {
             _ if offset > released => {}
             Some(start) if offset - start > WORTH_SKIPPING => {
-                drop(memory.lock().quiet.insert((start, is_data), offset))
+                memory.lock().quiet.insert((start, is_data), offset);
             }
             Some(_) => {}
             None => {

@@ -19,7 +19,7 @@ const SYNTAX: Syntax = Syntax::gnu(
      F|field-separator= z|field-separator-zero h|host= H|html l|list L|log-file= n|no-readline o|output= p|port= \
      P|pset= q|quiet R|record-separator= 0|record-separator-zero s|single-step S|single-line t|tuples-only \
      T|table-attr= U|username= v|set|variable= V|version w|no-password W|password x|expanded X|no-psqlrc \
-     1|single-transaction ?|help=?",
+     1|single-transaction cluster= ?|help=?",
 );
 
 /// psql sets these itself, some of them to text that a script can choose.
@@ -83,7 +83,13 @@ fn parameters(args: &Args) -> Result<libpq::Parameters> {
     let mut operands = args.operands();
     let database = args.value("dbname").or_else(|| operands.next());
     let user = args.value("username").or_else(|| operands.next());
-    let named = [("dbname", database), ("user", user), ("host", args.value("host")), ("port", args.value("port"))];
+    let named = [
+        ("dbname", database),
+        ("user", user),
+        ("host", args.value("host")),
+        ("port", args.value("port")),
+        ("cluster", args.value("cluster")),
+    ];
     let mut parameters: libpq::Parameters =
         named.into_iter().filter_map(|(key, value)| Some((key.into(), value?.to_string_lossy().into()))).collect();
     if let Some(more) = libpq::parse(parameters.get("dbname").map_or("", String::as_str))? {

@@ -27,10 +27,10 @@ impl Psql<'_, '_> {
             lexer.symbol(source);
             return Ok(false);
         }
-        let name = lossy(
-            source.glance().split(|byte| byte.is_ascii_whitespace() || *byte == b'\\').next().unwrap_or_default(),
-        );
-        source.skip(name.len());
+        let name =
+            source.glance().split(|byte| byte.is_ascii_whitespace() || *byte == b'\\').next().unwrap_or_default();
+        let (length, name) = (name.len(), lossy(name));
+        source.skip(length);
         let name = if name.eq_ignore_ascii_case("copy") { "copy" } else { name.trim_end_matches('+') };
         let takes_line = matches!(name, "!" | "copy" | "h" | "help" | "sf" | "sv");
         let line = if takes_line { lossy(source.line()) } else { String::new() };

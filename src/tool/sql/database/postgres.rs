@@ -1,15 +1,18 @@
 //! PostgreSQL's client and catalog.
 
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::Result;
 
 use super::catalog::{Mentions, foreign_keys};
 use super::{Column, Database, Link, Table, Trigger};
+use crate::sys::path::resolve_through;
 use crate::tool::helper::Helpers;
 use crate::tool::sql::syntax::{Dialect, Name};
 
 const DIALECT: Dialect = Dialect::Postgres;
+const DEBIAN_VERSIONS: &str = "/usr/lib/postgresql";
 
 /// libpq's parameters, and the variables that stand for them.
 pub const VARIABLES: &[(&str, &str)] = &[
@@ -35,8 +38,23 @@ pub const VARIABLES: &[(&str, &str)] = &[
     ("cluster", "PGCLUSTER"),
 ];
 
+/// Debian's wrapper takes longer to start than a dry-run does to finish. Once a host is named, all that
+/// it does is to pick the newest version.
+pub fn command(name: &str, database: &Database, helpers: &Helpers) -> Result<Command> {
+    let is_wrapped = helpers.installed(name).is_some_and(|path| resolve_through(&path).ends_with("pg_wrapper"));
+    let versions = Path::new(DEBIAN_VERSIONS).read_dir().into_iter().flatten().flatten();
+    let mut versions: Vec<u32> = versions.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+    versions.retain(|_| is_wrapped && database.parameter("host").is_some() && database.parameter("cluster").is_none());
+    versions.sort();
+    let direct = versions
+        .iter()
+        .rev()
+        .find_map(|version| helpers.command(&format!("{DEBIAN_VERSIONS}/{version}/bin/{name}")).ok());
+    direct.map_or_else(|| helpers.command(name), Ok)
+}
+
 pub fn program(name: &str, database: &Database, helpers: &Helpers) -> Result<Command> {
-    let mut command = helpers.command(name)?;
+    let mut command = command(name, database, helpers)?;
     command.envs(VARIABLES.iter().filter_map(|(key, variable)| Some((variable, database.parameter(key)?))));
     command.envs(database.password.as_ref().map(|password| ("PGPASSWORD", password))).env("PGDATABASE", &database.name);
     command

@@ -11,7 +11,7 @@ pub fn add(tokens: Tokens, findings: &mut Vec<Finding>) {
     let known = findings.len();
     let heads = tokens.words().filter(|index| tokens.is(*index, "delete update insert replace merge"));
     // Only a WITH puts one change inside another statement.
-    let heads = heads.take_while(|index| *index == 0 || tokens.is(0, "with (")).take(1000);
+    let heads = heads.take_while(|index| *index == 0 || tokens.is(0, "with ("));
     findings.extend(heads.filter_map(|index| change(tokens, index)));
     if let Some(into) = tokens.find("into").filter(|_| tokens.dialect() == Dialect::Postgres && findings.len() == known)
     {
@@ -29,15 +29,18 @@ pub fn add(tokens: Tokens, findings: &mut Vec<Finding>) {
 
 /// The change that starts at this word, if it starts one.
 fn change(tokens: Tokens, index: usize) -> Option<Finding> {
-    let own = tokens.from(index).within_group();
     let is_clause =
         tokens.follows(index, ". for key do then or on") && !tokens.follows(index.wrapping_sub(1), "set using");
+    if index > 0 && (is_clause || (tokens.is(index + 1, "(") && !tokens.is(index, "update"))) {
+        return None;
+    }
+    let own = tokens.from(index).within_group();
     let is_whole = match own.bytes(0).to_ascii_lowercase().as_slice() {
         b"update" => own.find("set").is_some(),
         b"delete" => own.is(1, "from") || tokens.dialect() == Dialect::MySql,
         _ => own.is(1, "into or"),
     };
-    if index > 0 && (is_clause || !is_whole) {
+    if index > 0 && !is_whole {
         return None;
     }
     let target = own.from(1).past(MODIFIERS);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 
 use super::report::{counted, shown};
-use super::rows::{Measure, Rows};
+use super::rows::Measure;
 use super::survey::Survey;
 use crate::model::text;
 use crate::tool::sql::database::{ForeignKey, OnChange, Table};

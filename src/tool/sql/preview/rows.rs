@@ -118,15 +118,26 @@ impl Rows {
             Ok(())
         })?;
         measure.digest = sum.to_string();
-        let is_all = self.filter == "true";
+        let wants_total = wants_total && self.filter != "true";
+        let mut total = None;
         if measure.count > FEW {
             let adds = if dialect == Dialect::Postgres { "pg_catalog.sum" } else { "sum" };
-            let cells = format!("{}, {adds}({})", count_all(dialect), self.hash(dialect));
-            let [count, digest] = link.rows(&self.select(&cells))?.pop().unwrap_or_default();
-            (measure.count, measure.digest) = (count.parse()?, digest);
+            let (counted, added) = (count_all(dialect), format!("{adds}({})", self.hash(dialect)));
+            // One scan does for all three, unless the filter has a query in it that is better joined.
+            let is_plain = dialect != Dialect::MySql && !self.filter.to_lowercase().contains("select");
+            let only = format!("FILTER (WHERE {})", self.filter);
+            let query = match wants_total && is_plain {
+                true => Self::all(&self.table).select(&format!("{counted} {only}, {added} {only}, {counted}")),
+                false => self.select(&format!("{counted}, {added}")),
+            };
+            let [count, digest, all] = link.rows(&query)?.pop().unwrap_or_default();
+            (measure.count, measure.digest, total) = (count.parse()?, digest, all.parse().ok());
             measure.bytes = (measure.bytes / FEW).saturating_mul(measure.count);
         }
-        measure.total = if wants_total && !is_all { Self::all(&self.table).count(link)? } else { measure.count };
+        measure.total = match total {
+            None if wants_total => Self::all(&self.table).count(link)?,
+            total => total.unwrap_or(measure.count),
+        };
         Ok(measure)
     }
 }

@@ -33,7 +33,13 @@ impl Dump {
         } else if link.dialect() != Dialect::Postgres {
             return Ok(None);
         }
-        let said = helpers.output(helpers.command("pg_dump")?.arg("--version"), b"", Duration::from_secs(10))?.stdout;
+        let said = helpers
+            .output(
+                postgres::command("pg_dump", link.database, helpers)?.arg("--version"),
+                b"",
+                Duration::from_secs(10),
+            )?
+            .stdout;
         let said = String::from_utf8_lossy(&said);
         let own =
             said.split(|character: char| !character.is_ascii_digit()).find_map(|digits| digits.parse::<u64>().ok());
