@@ -132,6 +132,12 @@ fn finding_and_syncing() {
 #[cfg(target_os = "linux")]
 #[test]
 fn busybox() {
-    let forms = ["rm ?-r,-rf,-f P ?-r", "cp ?-r,-a,-P ?-n,-u,-f ?-T P P", "mv ?-n,-f ?-T P P", "ln ?-s,-sn -f P P"];
-    compare(&forms, Some("busybox"), 160);
+    let forms = [
+        "rm ?-r,-rf,-f P ?-r",
+        "rm -r ./a/ ./b/",
+        "cp ?-r,-a,-P ?-n,-u,-f ?-T P P",
+        "mv ?-n,-f ?-T P P",
+        "ln ?-s,-sn -f P P",
+    ];
+    compare(&forms, Some("busybox"), 150);
 }

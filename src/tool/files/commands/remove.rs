@@ -17,7 +17,12 @@ pub fn rm(call: &mut Call) {
     for operand in args.operands().filter(|operand| !matches!(last_component(operand).to_str(), Some("." | ".."))) {
         let is_removable = |path: &Path| recursive || !is_folder(path) || args.has("dir") && is_empty(path);
         let without_slash = || call.name(Path::new(operand).components().as_path().as_os_str());
-        let path = call.name(operand).or_else(|| without_slash().filter(|_| call.may_be_busybox()));
+        // BusyBox drops a last slash. Where it is not known to be the program, the reading that loses more counts.
+        let path = match operand.as_encoded_bytes().ends_with(b"/") && call.may_be_busybox() {
+            true if call.command.path.is_some() => without_slash(),
+            true => call.name(operand).or_else(without_slash),
+            false => call.name(operand),
+        };
         if let Some(path) = path.filter(|path| is_removable(path)) {
             call.add(Change::Remove { path, recursive });
         }
