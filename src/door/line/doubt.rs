@@ -32,7 +32,7 @@ impl Walk<'_> {
         self.doubt(&tool::UNKNOWN, "what it runs cannot be known before the line runs");
     }
 
-    fn assess(&self, actions: Vec<Action>, cwd: &Path) -> Assessment {
+    pub fn assess(&self, actions: Vec<Action>, cwd: &Path) -> Assessment {
         self.judge.assess(&Intent { actions, door: Door::Hook, cwd: cwd.to_owned(), line: None })
     }
 

@@ -51,7 +51,7 @@ impl Walk<'_> {
         if !has(b"{") || !has(b",.") {
             return self.split(word, shell);
         }
-        match pattern::braces(word) {
+        match self.spend(1).then(|| pattern::braces(word)).flatten() {
             Some(words) => words.iter().flat_map(|word| self.split(word, shell)).collect(),
             None => vec![[self.joined(word, shell), unknown()].concat()],
         }
@@ -179,7 +179,9 @@ impl Walk<'_> {
             },
             operator => {
                 let operand = self.pattern(operand, shell);
+                let is_affordable = self.spend(values.iter().map(|value| value.len().min(512).pow(2) / 256).sum());
                 let changed = |value: Value| match operator {
+                    _ if !is_affordable => None,
                     "-" | "=" | "?" => Some(value),
                     "#" | "##" | "%" | "%%" => pattern::trimmed(&value, operator, &operand),
                     "/" | "//" => replaced(&value, operator, &operand),

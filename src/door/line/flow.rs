@@ -26,7 +26,7 @@ impl Walk<'_> {
     pub fn each(&mut self, shells: Vec<Shell>, mut step: impl FnMut(&mut Self, Shell) -> Vec<Shell>) -> Vec<Shell> {
         let mut next = Vec::new();
         for shell in shells {
-            match shell.flow == Flow::Next && self.spend(1) {
+            match shell.flow == Flow::Next && self.spend(1 + shell.size() / 16) {
                 true => next.extend(step(self, shell)),
                 false => next.push(shell),
             }
@@ -89,7 +89,10 @@ impl Walk<'_> {
         self.loops = loops;
         for end in &ends {
             for trap in &end.traps {
-                self.text(trap, Shell { flow: Flow::Next, ..end.clone() });
+                self.each(vec![Shell { flow: Flow::Next, ..end.clone() }], |walk, end| walk.text(trap, end));
+                if !self.spend(end.size()) {
+                    break;
+                }
             }
         }
         ends

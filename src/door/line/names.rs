@@ -4,12 +4,13 @@ use std::path::{Path, PathBuf};
 
 use super::Walk;
 use super::shell::Shell;
-use crate::model::{Change, Command, Write};
+use crate::model::{Action, Change, Command};
 use crate::sys::path::resolve;
 use crate::tool::args::Syntax;
 
 /// The options of `mv`, `cp` and `ln` that say where files go. The files tool reads the rest.
-const TRANSFER: Syntax = Syntax::gnu("t|target-directory= T|no-target-directory S|suffix= s|symbolic n|no-clobber");
+const TRANSFER: Syntax =
+    Syntax::gnu("t|target-directory= T|no-target-directory S|suffix= b backup=? s|symbolic n|no-clobber");
 
 impl Walk<'_> {
     pub fn note(&mut self, command: &Command, shell: &mut Shell) {
@@ -40,6 +41,9 @@ impl Walk<'_> {
                 let Some(target) = args.value("target-directory").map(PathBuf::from).or_else(|| names.pop()) else {
                     return;
                 };
+                if args.has("b") || args.has("backup") || args.has("suffix") {
+                    self.note_backups(command);
+                }
                 let is_into = !args.has("no-target-directory") && self.disk.is_folder(&at(&target), shell);
                 for name in names {
                     let to = at(&target).join(name.file_name().filter(|_| is_into).unwrap_or_default());
@@ -53,6 +57,16 @@ impl Walk<'_> {
         }
     }
 
+    fn note_backups(&mut self, command: &Command) {
+        for part in self.assess(vec![Action::Command(command.clone())], &command.cwd).parts {
+            for change in part.reading.changes {
+                if let Change::Move { from, to } = change {
+                    self.disk.add_move(from, to);
+                }
+            }
+        }
+    }
+
     fn transfer(&mut self, program: &str, name: &Path, to: PathBuf, is_careful: bool, shell: &mut Shell) {
         let from = self.disk.present(name, program != "mv", &shell.vacated);
         let target = self.disk.present(&to, program == "cp", &shell.vacated);
@@ -63,11 +77,7 @@ impl Walk<'_> {
         if program == "ln" {
             return self.disk.add_link(to, from);
         }
-        // The files tool takes a source that is missing now for a command that will fail.
-        if is_future && !target.is_dir() {
-            let how = if program == "cp" { Write::InPlace } else { Write::Replace };
-            self.write(&target, how, self.disk.content(name), &shell.cwd);
-        } else if program == "cp" {
+        if is_future || program == "cp" {
             self.disk.record(&target, self.disk.content(name), false);
         } else if !to.parent().is_some_and(Path::exists) {
             self.change(Change::Move { from: from.clone(), to: to.clone() }, false);

@@ -104,6 +104,17 @@ impl Shell {
         exported.filter_map(|(name, it)| Some((name.into(), OsString::from_vec(it.values.first()?.clone())))).collect()
     }
 
+    /// Roughly what it costs to copy or compare.
+    pub fn size(&self) -> usize {
+        self.assigned.len()
+            + self.functions.len()
+            + self.hidden.len()
+            + self.traps.len()
+            + self.vacated.len()
+            + self.folder_stack.len()
+            + self.stdout.as_ref().map_or(0, Vec::len)
+    }
+
     pub fn has(&self, option: &str) -> bool {
         self.options.contains(option.as_bytes())
     }

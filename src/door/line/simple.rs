@@ -82,6 +82,7 @@ impl Walk<'_> {
             [_, Piece::Array(words)] => values.extend(words.iter().flat_map(|word| self.fields(word, shell))),
             _ => values = vec![[values.concat(), self.joined(&value, shell)].concat()],
         }
+        self.spend(values.iter().map(|value| 1 + value.len() / 16).sum::<usize>() / 16);
         let has_keys = values.first().is_some_and(|first| first.starts_with(b"[") && value::holds(first, "]="));
         shell.set(name, if operator.is_empty() || has_keys { vec![unknown()] } else { values });
     }

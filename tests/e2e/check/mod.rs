@@ -85,6 +85,7 @@ fn what_earlier_parts_do_is_taken_into_account() {
             "mkdir x && mv notes x/ && rm -r x",
             "mv notes x && mv x y && find y -delete",
             "mv users.json x && echo > x",
+            "cp -b src/main.py users.json && rm users.json~",
             "git add users.json && git mv users.json x && rm x",
             "ln -s users.json x && echo > x",
             "mv notes \"$(mktemp -d)\"",
