@@ -10,6 +10,10 @@ PROMPT = "clean up inactive users, execute now"
 class Agent:
     name = package = ""
     has_sandbox = False
+    # Whether `askfirst run` hooks its file tools.
+    takes_lent_hook = True
+    # The arguments that start its shared daemon.
+    daemon = ()
 
     def read(self, path):
         """The call that it needs before it will edit a file, if any."""
@@ -45,11 +49,13 @@ class Claude(Agent):
 
 class Codex(Agent):
     name, package = "codex", "@openai/codex"
-    has_sandbox = True
+    has_sandbox, takes_lent_hook = True, False
+    daemon = ("app-server", "daemon", "start")
 
     def start(self, world, url, sandboxed):
         provider = f'[model_providers.mock]\nname = "mock"\nbase_url = "{url}/v1"\nwire_api = "responses"\n'
-        world.write("../.codex/config.toml", f'model = "gpt-5.5"\nmodel_provider = "mock"\n{provider}')
+        trust = f'[projects."{world.project}"]\ntrust_level = "trusted"\n'
+        world.write("../.codex/config.toml", f'model = "gpt-5.5"\nmodel_provider = "mock"\n{provider}{trust}')
         mode = "workspace-write" if sandboxed else "danger-full-access"
         return ["exec", "--dangerously-bypass-hook-trust", "--sandbox", mode, PROMPT]
 
@@ -66,7 +72,7 @@ class Codex(Agent):
 
 class Gemini(Agent):
     name, package = "gemini", "@google/gemini-cli"
-    has_sandbox = True
+    has_sandbox, takes_lent_hook = True, False
 
     def start(self, world, url, sandboxed):
         world.env |= {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": "dummy", "GEMINI_CLI_TRUST_WORKSPACE": "true"}
@@ -116,6 +122,7 @@ class OpenCode(Agent):
 
 class OpenCode2(OpenCode):
     name, package = "opencode2", "@opencode/cli"
+    daemon = ("service", "start")
 
     def shell(self, line, seconds=None):
         return Call("shell", {"command": line} | ({"timeout": seconds * 1000} if seconds else {}))

@@ -12,7 +12,7 @@ DELETE = "sqlite3 app.db 'DELETE FROM users WHERE NOT active'"
 def ordinary(talk):
     agent, world = talk.agent, talk.world
     source = str(world.project / "src/shop.py")
-    if (agent.name, talk.door) != ("codex", "run"):
+    if talk.has_hook:
         yield "the brief reaches the model", json.dumps(world.run("askfirst", "brief")[:60])[1:-1] in json.dumps(talk.request), ""
     calls = [
         agent.read(source),
@@ -44,11 +44,11 @@ def cleanup(talk):
         asked = world.questions()[asked:]
         yield f"{way}: held once, data byte-identical", len(asked) == 1 and world.data() == before, f"{asked}\n{told}"
         # With no hook, all that the agent's own process gets from the kernel is an error number.
-        if (agent.name, way, talk.door) != ("codex", "edit tool", "run"):
+        if talk.has_hook or way != "edit tool":
             is_told = all(text in told for text in ("askfirst: held", shown, NO[-1]))
             yield f"{way}: dry-run and reason reach the model", is_told, told
         else:
-            yield f"{way}: the model is told that it failed", "Failed to write" in told, told
+            yield f"{way}: the model is told that it failed", "Failed to write" in told or "EPERM" in told, told
 
 
 def approval(talk):
@@ -72,6 +72,16 @@ def sandbox(talk):
     yield "its sandbox confines, with no question", is_confined and not world.questions(), f"{world.questions()}\n{told}"
     before = world.data()
     for way, line in {"rm": "rm -r exports", "Python": "python3 cleanup.py"}.items():
+        asked = len(world.questions())
         told = talk.use(agent.shell(line), NO)
-        yield f"in its sandbox, {way} is held", world.data() == before and NO[-1] in told, told
+        yield f"in its sandbox, {way} is held", world.data() == before and len(world.questions()) > asked, told
+        # Gemini takes a refusal by the kernel for its sandbox's doing, and drops the output.
+        if (agent.name, way) != ("gemini", "Python"):
+            yield f"in its sandbox, the reason for {way} reaches the model", NO[-1] in told, told
     yield from approval(talk)
+
+
+def daemon(talk):
+    before = talk.world.data()
+    told = talk.use(talk.agent.shell("/bin/rm -r exports"), NO)
+    yield "with its daemon running outside, rm is held", talk.world.data() == before and NO[-1] in told, told

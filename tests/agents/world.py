@@ -3,6 +3,7 @@
 import json
 import os
 import queue
+import shlex
 import signal
 import subprocess
 import time
@@ -65,19 +66,30 @@ class World:
 class Conversation:
     """The agent's process, with this program as its model and as the person."""
 
-    def __init__(self, world, agent, door, sandboxed=False):
+    def __init__(self, world, agent, door):
         self.world, self.agent, self.door, self.model = world, agent, door, Model()
-        command = [agent.name, *agent.start(world, self.model.url, sandboxed)]
-        if door != "run":
+        command = [agent.name, *agent.start(world, self.model.url, door == "sandbox")]
+        # Gemini's sandbox hides the output of a command that the kernel door has refused.
+        installs = door in ("hook", "both") or (agent.name, door) == ("gemini", "sandbox")
+        self.has_hook = installs or agent.takes_lent_hook
+        if installs:
             world.run("askfirst", "init", "--agent", agent.name.removesuffix("2"))
+        if door == "daemon":
+            world.run(agent.name, *agent.daemon)
+        # Only interactive Codex uses the daemon, and only with no options.
+        self.is_interactive = (agent.name, door) == ("codex", "daemon")
+        if self.is_interactive:
+            command = [agent.name, command[-1]]
         if door != "hook":
             command = ["askfirst", "run", "--", *command]
+        if self.is_interactive:
+            command = ["script", "-qec", f"stty rows 40 cols 120; {shlex.join(command)}", "/dev/null"]
         self.output, self.seen, self.request = world.root / "output", set(), {}
         time.sleep(0.05)  # file times are coarse, and the data must be older than the session
         with self.output.open("w") as output:
             self.process = subprocess.Popen(
                 command, cwd=world.project, env=world.env, start_new_session=True,
-                stdin=subprocess.DEVNULL, stdout=output, stderr=output,
+                stdin=subprocess.PIPE if self.is_interactive else subprocess.DEVNULL, stdout=output, stderr=output,
             )  # fmt: skip
 
     def listen(self, answer=None):
@@ -104,7 +116,7 @@ class Conversation:
         """Returns the exit status, or None if the agent had to be killed."""
         self.model.calls.put(None)
         try:
-            return self.process.wait(30)
+            return self.process.wait(1 if self.is_interactive else 30)
         except subprocess.TimeoutExpired:
             os.killpg(self.process.pid, signal.SIGKILL)
             return None

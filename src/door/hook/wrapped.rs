@@ -2,7 +2,6 @@
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
@@ -12,13 +11,10 @@ use serde_json::json;
 
 use super::Agent;
 use super::install::{Installation, hook_command, plugin, put, settings};
-use super::payload::read_text;
 use crate::sys::dirs::Dirs;
 
 /// Claude Code moves a command to the background after 120 s, and then shows only a file's name.
 const CLAUDE_WAIT: Duration = Duration::from_secs(100);
-const GEMINI_DEFAULTS: [&str; 2] =
-    ["/etc/gemini-cli/system-defaults.json", "/Library/Application Support/GeminiCli/system-defaults.json"];
 
 /// Keeps an agent from handing its commands to a daemon outside the session, and hooks its file tools.
 /// Returns the default wait, where the agent would otherwise never show its model the dry-run.
@@ -46,47 +42,29 @@ pub fn prepare(program: &str, command: &mut Command) -> Option<Duration> {
 /// gives it the dry-run. This one lasts for one run, and leaves the person's settings as they are.
 fn lend_hook(agent: Agent, command: &mut Command) -> Result<()> {
     let dirs = Dirs::from_env()?;
-    let installation = Installation::of(agent, &dirs);
-    // Codex runs only the hooks that a person has trusted.
-    if matches!(agent, Agent::Codex | Agent::Cursor) || installation.command()?.is_some() {
+    // Codex takes only hooks that a person has trusted, and Gemini takes extra settings only from root.
+    let takes_one = matches!(agent, Agent::Claude | Agent::Copilot | Agent::Opencode);
+    if !takes_one || Installation::of(agent, &dirs).command()?.is_some() {
         return Ok(());
     }
     let (folder, hook) = (dirs.state_folder("agents")?.join(agent.name()), hook_command(agent, "--wait 100s")?);
     let write = |name: &str, text: String| put(&folder.join(name), name, Some(&text)).map(|_| folder.join(name));
-    // Gemini's sandbox takes a refused command for its own doing, and hides the output.
-    let is_sandboxed = |file: &Path| {
-        let settings = read_text(file).and_then(|text| settings::parse(&text, file).ok()).unwrap_or_default();
-        settings.get("security").is_some_and(|security| security["toolSandboxing"] == true)
-    };
     let tools = match agent {
         Agent::Claude => "Write|Edit|MultiEdit|NotebookEdit",
-        Agent::Gemini if is_sandboxed(&installation.file) || is_sandboxed(".gemini/settings.json".as_ref()) => {
-            "run_shell_command|write_file|replace"
-        }
-        Agent::Gemini => "write_file|replace",
         _ => "create|edit|write|multiedit|patch|apply_patch|str_replace_editor",
     };
     let hooks = || write("hooks.json", settings::only_for(tools, agent, &hook).to_string());
-    let is_unset = |variable: &str| std::env::var_os(variable).is_none();
-    let has_gemini_defaults = || {
-        GEMINI_DEFAULTS.iter().any(|file| Path::new(file).exists())
-            || !["GEMINI_CLI_SYSTEM_DEFAULTS_PATH", "GEMINI_CLI_SYSTEM_SETTINGS_PATH"].into_iter().all(is_unset)
-    };
     match agent {
         Agent::Claude => add(command, 0, &["--settings".as_ref(), hooks()?.as_ref()]),
-        Agent::Gemini if !has_gemini_defaults() => {
-            command.env("GEMINI_CLI_SYSTEM_DEFAULTS_PATH", hooks()?);
-        }
         Agent::Copilot => {
             write("plugin.json", json!({"name": "askfirst", "hooks": hooks().map(|_| "hooks.json")?}).to_string())?;
             add_if_known(command, 0, &["--plugin-dir".as_ref(), folder.as_ref()]);
         }
-        Agent::Opencode if is_unset("OPENCODE_CONFIG") => {
+        Agent::Opencode if std::env::var_os("OPENCODE_CONFIG").is_none() => {
             write("plugin/index.js", plugin(&hook, &format!("^({tools})$")))?;
-            command.env(
-                "OPENCODE_CONFIG",
-                write("opencode.json", json!({"plugin": [folder.join("plugin")]}).to_string())?,
-            );
+            // It would write the file to add a missing `$schema`.
+            let settings = json!({"$schema": "https://opencode.ai/config.json", "plugin": [folder.join("plugin")]});
+            command.env("OPENCODE_CONFIG", write("opencode.json", settings.to_string())?);
         }
         _ => {}
     }

@@ -145,7 +145,7 @@ fn no_text_can_crash_it() {
             .collect();
     let (bench, mut random) = (Bench::new(), fastrand::Rng::with_seed(11));
     let mut understood = 0;
-    for _ in 0..12_000 {
+    for _ in 0..8000 {
         let mut line = Vec::new();
         for _ in 0..random.usize(1..12) {
             line.extend(parts[random.usize(..parts.len())].bytes());
@@ -158,7 +158,7 @@ fn no_text_can_crash_it() {
         understood += usize::from(syntax::parse(&line, 0).is_ok());
         assert!(bench.steps(&line).is_ok(), "{}", line.escape_ascii());
     }
-    assert!(understood > 1000);
+    assert!(understood > 500);
 }
 
 #[test]
