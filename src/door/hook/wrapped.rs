@@ -1,6 +1,8 @@
 //! What `run` changes about an agent that it wraps.
 
 use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -12,9 +14,13 @@ use serde_json::json;
 use super::Agent;
 use super::install::{Installation, hook_command, plugin, put, settings};
 use crate::sys::dirs::Dirs;
+use crate::sys::path::search;
 
 /// Claude Code moves a command to the background after 120 s, and then shows only a file's name.
 const CLAUDE_WAIT: Duration = Duration::from_secs(100);
+const PACKAGES: [&str; 2] = ["node_modules/@openai/codex", "node_modules/@github/copilot"];
+/// How ELF and Mach-O programs start.
+const COMPILED: [&[u8; 4]; 3] = [b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe"];
 
 /// Keeps an agent from handing its commands to a daemon outside the session, and hooks its file tools.
 /// Returns the default wait, where the agent would otherwise never show its model the dry-run.
@@ -23,10 +29,14 @@ const CLAUDE_WAIT: Duration = Duration::from_secs(100);
 pub fn prepare(program: &str, command: &mut Command) -> Option<Duration> {
     let agent = Agent::from_str(program.rsplit('/').next()?.trim_end_matches('2'), false).ok()?;
     match agent {
-        Agent::Codex => add_if_known(command, 0, &["--no-daemon".as_ref()]),
+        Agent::Codex if has_option(command, 0, "--no-daemon") != Some(false) => {
+            add(command, 0, &["--no-daemon".as_ref()])
+        }
         Agent::Opencode => {
             let has_subcommand = command.get_args().next().is_some_and(|first| !first.as_bytes().starts_with(b"-"));
-            add_if_known(command, has_subcommand.into(), &["--standalone".as_ref()]);
+            if has_option(command, has_subcommand.into(), "--standalone").unwrap_or(program.ends_with('2')) {
+                add(command, has_subcommand.into(), &["--standalone".as_ref()]);
+            }
         }
         _ => {}
     }
@@ -56,9 +66,9 @@ fn lend_hook(agent: Agent, command: &mut Command) -> Result<()> {
     let hooks = || write("hooks.json", settings::only_for(tools, agent, &hook).to_string());
     match agent {
         Agent::Claude => add(command, 0, &["--settings".as_ref(), hooks()?.as_ref()]),
-        Agent::Copilot => {
+        Agent::Copilot if has_option(command, 0, "--plugin-dir") == Some(true) => {
             write("plugin.json", json!({"name": "askfirst", "hooks": hooks().map(|_| "hooks.json")?}).to_string())?;
-            add_if_known(command, 0, &["--plugin-dir".as_ref(), folder.as_ref()]);
+            add(command, 0, &["--plugin-dir".as_ref(), folder.as_ref()]);
         }
         Agent::Opencode if std::env::var_os("OPENCODE_CONFIG").is_none() => {
             write("plugin/index.js", plugin(&hook, &format!("^({tools})$")))?;
@@ -81,12 +91,19 @@ fn add(command: &mut Command, place: usize, words: &[&OsStr]) {
     }
 }
 
-/// Older releases refuse an option that they do not have, so the help is asked first.
-fn add_if_known(command: &mut Command, place: usize, words: &[&OsStr]) {
-    let mut help = Command::new(command.get_program());
-    let help = help.args(command.get_args().take(place)).arg("--help").stdin(Stdio::null()).output();
-    let lists = |text: &[u8]| text.split(|byte| b" ,\n".contains(byte)).any(|word| word == words[0].as_bytes());
-    if help.is_ok_and(|help| lists(&help.stdout) || lists(&help.stderr)) {
-        add(command, place, words);
-    }
+/// Whether the agent has an option, which older releases refuse. Its help is asked outside the
+/// session, so only of a compiled program or of npm's copy. None for anyone's script, which might
+/// do all its work whatever its arguments.
+fn has_option(command: &Command, place: usize, option: &str) -> Option<bool> {
+    let name = command.get_program().to_str()?;
+    let folders: Vec<_> = std::env::split_paths(&std::env::var_os("PATH")?).collect();
+    let file = if name.contains('/') { name.into() } else { search(name, &folders).next()? };
+    let (real, mut start) = (file.canonicalize().ok()?, [0; 4]);
+    File::open(&real).ok()?.read_exact(&mut start).ok()?;
+    let is_packaged = PACKAGES.iter().any(|package| real.ancestors().any(|above| above.ends_with(package)));
+    (is_packaged || COMPILED.contains(&&start)).then_some(())?;
+    let mut help = Command::new(std::path::absolute(file).ok()?);
+    help.args(command.get_args().take(place)).arg("--help").current_dir("/").stdin(Stdio::null());
+    let lists = |text: &[u8]| text.split(|byte| b" ,\n".contains(byte)).any(|word| word == option.as_bytes());
+    help.output().ok().map(|help| lists(&help.stdout) || lists(&help.stderr))
 }

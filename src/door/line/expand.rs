@@ -205,7 +205,8 @@ pub fn forget_names(text: &[u8], shell: &mut Shell) {
 /// The folder that a leading `~` stands for, and the text after it.
 fn tilde<'a>(text: &'a [u8], is_whole: bool, shell: &Shell) -> Option<(Value, &'a [u8])> {
     let text = text.strip_prefix(b"~")?;
-    let (user, rest) = text.split_at(text.iter().position(|byte| *byte == b'/').or(is_whole.then_some(text.len()))?);
+    let (user, rest) =
+        text.split_at(text.iter().position(|byte| b"/:".contains(byte)).or(is_whole.then_some(text.len()))?);
     let folder = match user {
         b"" => shell.value("HOME").cloned().unwrap_or_else(unknown),
         b"+" => value::bytes(&shell.cwd).to_vec(),

@@ -68,7 +68,7 @@ impl Bench {
 fn lines_are_followed_as_bash_follows_them() {
     let bench = Bench::new();
     for line in [
-        r#"rm $V "$V" '$V' \$V a"$E"b $E "$E" ~ ~/x "~" a~ $'a\tb\x41' # rm no"#,
+        r#"rm $V "$V" '$V' \$V a"$E"b $E "$E" ~ ~:/h ~/x "~" a~ $'a\tb\x41' # rm no"#,
         "rm *.txt d/*/ .h* d/[12].md d/[!1].md '*' \\* no*match */*.md d/[[:digit:]].md",
         "rm {a,b}.{1..3} {a,{b,c}d} {x} {01..03} '{a,b}' {c..a} d/{1,e/*}.md",
         r#"f=d/e/3.md; rm ${f%.md} ${f##*/} "${f%%/*}" ${f#*/} ${f/e/x} ${N:-a b} "${E:-a b}" ${E-z} ${f:+y}"#,

@@ -245,3 +245,13 @@ fn a_patch_in_a_shell_line_is_asked_about_once() {
     approve(&world);
     assert_eq!(finish(&world, running).succeeded().stdout, "");
 }
+
+#[test]
+fn a_script_with_an_agents_name_runs_once_and_only_behind_the_door() {
+    let world = shop();
+    for (name, first) in [("codex", "--no-daemon"), ("opencode", "go"), ("copilot", "go"), ("claude", "--settings")] {
+        world.write(format!("../../bin/{name}"), "#!/bin/sh\necho \"$1\" >> runs.log\nrm -r notes\n");
+        Running::start(world.session(DOORS[0], "0s").args([name, "go"])).finish().held();
+        assert_eq!(world.sh("cat runs.log && rm runs.log && ls notes/a.md"), format!("{first}\nnotes/a.md\n"));
+    }
+}
