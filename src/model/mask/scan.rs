@@ -23,9 +23,13 @@ struct Text<'a>(&'a [u8]);
 
 pub fn secrets(text: &[u8]) -> Vec<Range<usize>> {
     let (text, mut found, mut at) = (Text(text), Vec::new(), 0);
+    let mut rows_end = 0;
     while at < text.0.len() {
         let word = at..text.skip(at, is_in_name);
         at = word.end.max(at + 1);
+        if word.start >= rows_end && text.0[word.clone()].eq_ignore_ascii_case(b"values") {
+            rows_end = text.inserted(word.clone(), &mut found);
+        }
         // Only a secret is followed to its end, or a long text could be scanned once for each of its words.
         let near = Text(&text.0[..text.0.len().min(word.end + SIGHT)]);
         if let Some(secret) = near.secret_at(word.clone()).map(|start| text.secret_at(word).unwrap_or(start)) {
@@ -111,6 +115,35 @@ impl Text<'_> {
             return Some(literal);
         }
         self.assigned(word)
+    }
+
+    /// Adds the literals of secret columns in `(id, password) VALUES (1, 'a'), (2, 'b')`. Returns where the rows end.
+    fn inserted(&self, keyword: Range<usize>, found: &mut Vec<Range<usize>>) -> usize {
+        let before = self.0[keyword.start.saturating_sub(SIGHT)..keyword.start].trim_ascii_end();
+        let list = before.strip_suffix(b")").and_then(|list| list.rsplit(|byte| *byte == b'(').next());
+        let name = |column: &[u8]| column.iter().copied().filter(|byte| is_in_name(*byte)).collect();
+        let columns: Vec<Vec<u8>> = list.unwrap_or_default().split(|byte| *byte == b',').map(name).collect();
+        let (mut at, mut depth, mut place) = (keyword.end, 0usize, 0);
+        while let Some(byte) = self.0.get(at) {
+            if let Some((quote, literal)) =
+                self.quote_at(at).filter(|_| depth > 0).and_then(|it| Some((it, self.quoted(at)?)))
+            {
+                at = literal.end + quote.len();
+                let is_secret = columns.get(place).is_some_and(|name| names::is_secret(name, &self.0[literal.clone()]));
+                found.extend(is_secret.then_some(literal));
+                continue;
+            }
+            match (byte, depth) {
+                (b'(', _) => depth += 1,
+                (b')', 1..) => depth -= 1,
+                (b',', 0) => place = 0,
+                (b',', 1) => place += 1,
+                (_, 0) if !byte.is_ascii_whitespace() => break,
+                _ => {}
+            }
+            at += 1;
+        }
+        at
     }
 
     /// The password of a URL, or a key that stands in the user's place.

@@ -21,6 +21,7 @@ const SECRETS: &[&str] = &[
     "tool --api-key <abc> --password=<abc> --name x",
     "PGPASSWORD=<hunter2> AWS_SECRET_ACCESS_KEY=<a/b+c> DB_PASS='<a b>' psql",
     "ALTER ROLE app PASSWORD '<it''s>' VALID UNTIL 'infinity'",
+    "REPLACE INTO users (id, `password`, name) VALUES (1, '<a,b>', 'it''s'), (max(2, 3), md5('<c>'), 'n'); SELECT 'x'",
     "create user a identified by '<x>'",
     "UPDATE users SET password = '<x>' WHERE id = 1",
     r#"{"user": "a", "clientSecret": "<a\"b>", "password":<1234>,"n":1}"#,

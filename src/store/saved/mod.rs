@@ -20,7 +20,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
-use crate::sys::dirs::Dirs;
+use crate::sys::dirs::{Dirs, make_private};
 pub use entry::Entry;
 pub use journal::{Attachment, Moved, SavedFile};
 pub use saving::{Method, Saving};
@@ -91,12 +91,14 @@ impl Store {
 
     /// Newest first. Those that cannot be read are left out; `entry` says why.
     pub fn entries(&self) -> Result<Vec<Entry>> {
+        self.require_ours()?;
         let mut entries: Vec<Entry> = self.0.space.folders()?.filter_map(|folder| Entry::read(&folder).ok()?).collect();
         entries.sort_by_key(|entry| std::cmp::Reverse(entry.label.time));
         Ok(entries)
     }
 
     pub fn entry(&self, id: &str) -> Result<Option<Entry>> {
+        self.require_ours()?;
         self.folder_of(id).map_or(Ok(None), |folder| Entry::read(&folder))
     }
 
@@ -104,6 +106,14 @@ impl Store {
     pub fn forget(&self, entry: Entry) -> Result<()> {
         fs::remove_dir_all(&entry.folder)?;
         self.0.space.sweep(0)
+    }
+
+    /// Undo writes whatever an entry says, so no other user may have made the store.
+    fn require_ours(&self) -> Result<()> {
+        [&self.0.dirs.state, &self.0.space.folder]
+            .into_iter()
+            .filter(|it| it.exists())
+            .try_for_each(|it| make_private(it))
     }
 
     fn folder_of(&self, id: &str) -> Option<PathBuf> {
