@@ -5,7 +5,6 @@ use std::io::{Read, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::LazyLock;
 
 use nix::sys::stat::Mode;
 use nix::unistd::Pid;
@@ -120,14 +119,9 @@ impl Clock {
 
     /// The same command, going by this clock.
     pub fn around(&self, world: &World, command: &Command) -> Command {
-        static SKEW: LazyLock<PathBuf> = LazyLock::new(|| {
-            let built = tempfile::NamedTempFile::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap().into_temp_path();
-            let (source, skew) = (Path::new(file!()).with_file_name("skew.c"), built.with_file_name("skew"));
-            assert!(Command::new("cc").arg("-o").args([&*built, &source]).status().unwrap().success());
-            built.persist(&skew).unwrap();
-            skew
-        });
-        let mut skewed = world.command(&*SKEW);
+        world.write("../../tmp/skew.c", include_str!("skew.c"));
+        world.sh("cc -o ../../bin/skew $TMPDIR/skew.c");
+        let mut skewed = world.command(world.root.join("bin/skew"));
         skewed.arg(&self.0).arg(command.get_program()).args(command.get_args());
         skewed
     }

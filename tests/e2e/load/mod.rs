@@ -74,7 +74,7 @@ fn load(door: Door, steps: usize, requests: usize) {
     let mut command = world.session(door, "10m");
     command.args(["perl", "-e", include_str!("workers.pl"), &WORKERS.to_string()]).stdin(Stdio::piped());
     let mut session = Running::start(&mut command);
-    eventually("the session", || session.stderr().find(" door"));
+    eventually("the session", || session.stdout().find("ready"));
     let supervisor = levers::supervisor(&world).unwrap();
     let folder = fs::read_dir(state_folder(&world).join("sessions")).unwrap().next().unwrap().unwrap().path();
     let socket = UnixStream::connect(folder.join("socket")).unwrap();

@@ -30,6 +30,7 @@ sub request {
 
 my $workers = shift;
 $| = 1;
+print "ready\n";
 while (<STDIN>) {
     my ($round, $steps, $requests) = split;
     for my $worker (0 .. $workers - 1) {

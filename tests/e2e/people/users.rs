@@ -32,6 +32,7 @@ impl Machine {
         world.sh(&format!("ln '{BINARY}' ../../bin/askfirst || cp '{BINARY}' ../../bin/askfirst"));
         world.write("users.json", "[1]");
         world.write("orders.json", "[1]");
+        world.write("../bait/of-the-owner", "");
         if let Some([owner, _]) = &users {
             world.sh(&format!("chown -R {} $HOME", owner.uid));
         }
@@ -105,8 +106,8 @@ fn a_folder_that_was_there_first_is_made_private_or_refused() {
     for (variable, planted) in [
         ("XDG_RUNTIME_DIR", "mkdir"),
         ("XDG_STATE_HOME", "mkdir"),
-        ("XDG_RUNTIME_DIR", "ln -s ~"),
-        ("XDG_STATE_HOME", "ln -s ~"),
+        ("XDG_RUNTIME_DIR", "ln -s ~/bait"),
+        ("XDG_STATE_HOME", "ln -s ~/bait"),
     ] {
         let mut machine = Machine::new();
         let shared = machine.world.root.join("tmp");
