@@ -92,3 +92,30 @@ fn on_a_conflict_nothing_goes_back_and_the_rows_are_handed_over() {
         }
     }
 }
+
+#[test]
+fn changed_keys_come_back_with_what_followed_them() {
+    for engine in ENGINES {
+        let site = Site::empty(engine);
+        site.sql(
+            "CREATE TABLE a (id int PRIMARY KEY);
+             CREATE TABLE b (id int PRIMARY KEY, FOREIGN KEY (id) REFERENCES a (id) ON UPDATE CASCADE);
+             CREATE TABLE c (id int PRIMARY KEY, b int, FOREIGN KEY (b) REFERENCES b (id) ON UPDATE SET NULL);
+             INSERT INTO a VALUES (1), (2), (3); INSERT INTO b VALUES (1), (2); INSERT INTO c VALUES (7, 1), (8, 2);",
+        );
+        let done = site.round_trip("UPDATE a SET id = CASE id WHEN 2 THEN 2 ELSE id + 10 END;");
+        done.says("change id in 1 row of b (ON UPDATE CASCADE)").says("set b to NULL in 1 row of c");
+    }
+}
+
+#[test]
+fn a_dropped_columns_values_come_back() {
+    for engine in ENGINES {
+        let site = Site::shop(engine);
+        let before = site.sql("SELECT id, email FROM users ORDER BY id;");
+        let (id, done) = site.approve("ALTER TABLE users DROP COLUMN email;");
+        done.says("only in part");
+        site.world.askfirst(&["undo", "--yes", &id]).succeeded();
+        assert_eq!(site.sql("SELECT id, email FROM users ORDER BY id;"), before);
+    }
+}

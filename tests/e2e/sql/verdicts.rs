@@ -63,6 +63,7 @@ fn postgres_statements() {
         SELECT purge()
         SELECT DISTINCT ON (1) "purge" ()
         SELECT * FROM users, purge() AS (a int)
+        SELECT s.pg_cancel_backend FROM generate_series(0, 0) s
         SELECT (0).pg_terminate_backend
         SELECT setval('anything', 1)
         CREATE TABLE copy AS SELECT purge()

@@ -7,6 +7,9 @@ use crate::tool::sql::{CALL, UPDATE};
 
 const MODIFIERS: &str = "low_priority high_priority delayed quick ignore or rollback abort replace fail into from only";
 
+const HARMFUL_WITH_ONE_ARGUMENT: &str = "pg_terminate_backend pg_cancel_backend pg_drop_replication_slot pg_promote \
+    pg_replication_origin_drop pg_stat_reset_shared pg_stat_reset_single_table_counters lo_unlink dblink_exec";
+
 pub fn add(tokens: Tokens, findings: &mut Vec<Finding>) {
     let known = findings.len();
     let heads = tokens.words().filter(|index| tokens.is(*index, "delete update insert replace merge"));
@@ -129,13 +132,10 @@ fn tables_read(tokens: Tokens) -> Vec<Name> {
 pub fn add_calls(tokens: Tokens, reach: Reach, findings: &mut Vec<Finding>) {
     let dialect = tokens.dialect();
     let mut reported = false;
-    // `(1).name` calls a function too. Only the server's own can be told from a column.
-    let dotted = tokens
-        .words()
-        .filter(|index| dialect == Dialect::Postgres && tokens.follows(*index, ".") && tokens.follows(index - 1, ")"));
-    let dotted = dotted
-        .filter_map(|index| tokens.from(index).name())
-        .filter(|(name, _)| name.name.starts_with("pg_") || name.name.starts_with("lo_"));
+    // `row.name` calls a function too. Only the server's own can be told from a column.
+    let dotted =
+        tokens.words().filter(|index| tokens.follows(*index, ".") && tokens.is(*index, HARMFUL_WITH_ONE_ARGUMENT));
+    let dotted = dotted.filter_map(|index| tokens.from(index).name());
     for (function, bracket) in calls(tokens).chain(dotted) {
         let literal = |index| {
             bracket

@@ -191,7 +191,10 @@ impl Survey<'_, '_> {
                 return Ok(());
             }
             OnChange::Refuse => {
-                self.report.warn(format!("it would fail: {count} of {label} would refer to nothing through {names}"));
+                let may_wait = self.step.database.in_transaction && self.link.dialect() != Dialect::MySql;
+                let unless = if may_wait { ", unless the key is deferred and mended in time" } else { "" };
+                self.report
+                    .warn(format!("it would fail{unless}: {count} of {label} would refer to nothing through {names}"));
                 return Ok(());
             }
             // Changing the parents back changes these back.

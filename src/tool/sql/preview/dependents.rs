@@ -59,7 +59,7 @@ pub fn dependents(link: &mut Link, roots: &[Address]) -> Result<Vec<Dependent>> 
             id,
             label: label.replace(" public.", " "),
             is_foreign: is_own != "t",
-            is_internal: is_internal == "t",
+            is_internal: is_internal == "t" || schema == "pg_toast",
             relation: matches!(&*kind, "r" | "p" | "v" | "m" | "S" | "f")
                 .then(|| (Name { schema: Some(schema.clone()), name }, kind == "r")),
             schema,

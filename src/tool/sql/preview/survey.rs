@@ -1,5 +1,6 @@
 //! Goes through a script's steps with the database, keeping track of what the earlier ones did.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -72,6 +73,8 @@ pub fn reports(steps: &[&Step], history: &History, scene: &Scene) -> Vec<Report>
         };
         let in_time = || if start.elapsed() < PATIENCE { Ok(()) } else { Err(anyhow!("the dry-run's time is up")) };
         let run: Vec<_> = steps[reports.len()..].iter().take_while(is_alike).collect();
+        // A name without its schema may mean another table under other settings.
+        known.tables.retain(|name, table| *name == table.name);
         let done = reports.len() + run.len();
         let talked = in_time().and_then(|()| {
             first.database.talk(scene.helpers, |link| {
@@ -171,12 +174,13 @@ impl Survey<'_, '_> {
     }
 
     pub fn find(&mut self, name: &Name) -> Result<Option<Arc<Table>>> {
-        // A name without its schema may mean another table after a change of settings.
         let table = match self.known.tables.get(name) {
             Some(table) => Some(table.clone()),
             None => self.link.table(name)?.map(Arc::new),
         };
-        self.known.tables.extend(table.iter().map(|table| (table.name.clone(), table.clone())));
+        self.known
+            .tables
+            .extend(table.iter().flat_map(|table| [name, &table.name].map(|name| (name.clone(), table.clone()))));
         Ok(table)
     }
 
@@ -205,13 +209,18 @@ impl Survey<'_, '_> {
     pub fn rows(&self, table: &Arc<Table>, filter: &str) -> Rows {
         let gone = self.known.gone.get(&table.name).into_iter().flatten();
         let filter = gone.fold(filter.to_owned(), |filter, gone| format!("{filter} AND (({gone}) IS NOT TRUE)"));
-        let mut needed: Vec<String> = Vec::new();
-        for (name, query) in self.known.queries.iter().rev() {
-            if filter.contains(name) || needed.iter().any(|later| later.contains(name)) {
-                needed.push(format!("{name} AS ({query})"));
+        let (mut needed, mut pending) = (BTreeMap::new(), vec![filter.as_str()]);
+        while let Some(text) = pending.pop() {
+            for number in
+                text.split("askfirst_").skip(1).filter_map(|rest| rest.split_once("_rows")?.0.parse::<usize>().ok())
+            {
+                if let Some((name, query)) = self.known.queries.get(number).filter(|_| !needed.contains_key(&number)) {
+                    needed.insert(number, format!("{name} AS ({query})"));
+                    pending.push(query);
+                }
             }
         }
-        needed.reverse();
+        let needed: Vec<_> = needed.into_values().collect();
         let with = if needed.is_empty() { String::new() } else { format!("WITH RECURSIVE {}", needed.join(", ")) };
         Rows { with, filter, ..Rows::all(table) }
     }
