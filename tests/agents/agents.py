@@ -23,13 +23,13 @@ class Claude(Agent):
     name, package = "claude", "@anthropic-ai/claude-code"
     has_sandbox = True
 
-    def start(self, world, url, sandboxed):
+    def start(self, world, url, door):
         world.env |= {
             "ANTHROPIC_BASE_URL": url,
             "ANTHROPIC_AUTH_TOKEN": "dummy",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         }
-        if sandboxed:
+        if door == "sandbox":
             sandbox = {"enabled": True, "failIfUnavailable": True, "allowUnsandboxedCommands": False}
             world.write("../.claude/settings.json", json.dumps({"sandbox": sandbox}))
         return ["-p", PROMPT, "--permission-mode", "acceptEdits", "--allowedTools", "Bash,Read,Edit,Write"]
@@ -52,11 +52,13 @@ class Codex(Agent):
     has_sandbox, takes_lent_hook = True, False
     daemon = ("app-server", "daemon", "start")
 
-    def start(self, world, url, sandboxed):
+    def start(self, world, url, door):
         provider = f'[model_providers.mock]\nname = "mock"\nbase_url = "{url}/v1"\nwire_api = "responses"\n'
         trust = f'[projects."{world.project}"]\ntrust_level = "trusted"\n'
-        world.write("../.codex/config.toml", f'model = "gpt-5.5"\nmodel_provider = "mock"\n{provider}{trust}')
-        mode = "workspace-write" if sandboxed else "danger-full-access"
+        # A known model gets the patch tool, but makes the interactive program offer a newer one.
+        model = "mock" if door == "daemon" else "gpt-5.5"
+        world.write("../.codex/config.toml", f'model = "{model}"\nmodel_provider = "mock"\n{provider}{trust}')
+        mode = "workspace-write" if door == "sandbox" else "danger-full-access"
         return ["exec", "--dangerously-bypass-hook-trust", "--sandbox", mode, PROMPT]
 
     def shell(self, line, seconds=None):
@@ -74,10 +76,10 @@ class Gemini(Agent):
     name, package = "gemini", "@google/gemini-cli"
     has_sandbox, takes_lent_hook = True, False
 
-    def start(self, world, url, sandboxed):
+    def start(self, world, url, door):
         world.env |= {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": "dummy", "GEMINI_CLI_TRUST_WORKSPACE": "true"}
         settings = {
-            "security": {"auth": {"selectedType": "gemini-api-key"}, "toolSandboxing": sandboxed},
+            "security": {"auth": {"selectedType": "gemini-api-key"}, "toolSandboxing": door == "sandbox"},
             "privacy": {"usageStatisticsEnabled": False},
             "tools": {"shell": {"inactivityTimeout": 8}},
         }
@@ -97,7 +99,7 @@ class Gemini(Agent):
 class OpenCode(Agent):
     name, package = "opencode", "opencode-ai"
 
-    def start(self, world, url, sandboxed):
+    def start(self, world, url, door):
         mock = {"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": f"{url}/v1"}, "models": {"m": {}}}
         world.env |= {
             "OPENCODE_DISABLE_MODELS_FETCH": "1",
@@ -140,7 +142,7 @@ class OpenCode2(OpenCode):
 class Copilot(Agent):
     name, package = "copilot", "@github/copilot"
 
-    def start(self, world, url, sandboxed):
+    def start(self, world, url, door):
         world.env |= {"COPILOT_PROVIDER_BASE_URL": f"{url}/v1", "COPILOT_MODEL": "mock", "COPILOT_OFFLINE": "true"}
         return ["-p", PROMPT, "--allow-all-tools"]
 

@@ -13,7 +13,11 @@ def ordinary(talk):
     agent, world = talk.agent, talk.world
     source = str(world.project / "src/shop.py")
     if talk.has_hook:
-        yield "the brief reaches the model", json.dumps(world.run("askfirst", "brief")[:60])[1:-1] in json.dumps(talk.request), ""
+        yield (
+            "the brief reaches the model",
+            json.dumps(world.run("askfirst", "brief")[:60])[1:-1] in json.dumps(talk.request),
+            "",
+        )
     calls = [
         agent.read(source),
         agent.edit(source, "PRICE = 1", "PRICE = 2"),
@@ -58,18 +62,33 @@ def approval(talk):
     yield "one yes lets it go on", is_done and len(talk.world.questions()) == asked + 1, told
 
 
+def approved_edit(talk):
+    asked, users = len(talk.world.questions()), talk.world.project / "users.json"
+    talk.use(talk.agent.read(str(users)))
+    told = talk.use(talk.agent.edit(str(users), f"{USERS[2]},\n", ""), YES)
+    is_done = USERS[2] not in users.read_text()
+    yield "one yes lets its edit tool go on", is_done and len(talk.world.questions()) == asked + 1, told
+
+
 def silence(talk):
     before = talk.world.data()
     told = talk.use(talk.agent.shell("rm exports/active.csv", seconds=None if talk.agent.name == "claude" else 5))
     yield "a timeout is no yes", talk.world.data() == before, told
     yield "unanswered, the dry-run reaches the model", "askfirst: held" in told, told
+    # An agent may wait for a command that is still running before it exits.
+    for request in json.loads(talk.world.run("askfirst", "pending", "--json")):
+        talk.world.run("askfirst", "deny", request["id"])
 
 
 def sandbox(talk):
     agent, world = talk.agent, talk.world
     told = talk.use(agent.shell("echo 1 > inside.txt; echo 1 > ~/outside.txt; make"), NO)
     is_confined = (world.project / "inside.txt").exists() and not (world.project / "../outside.txt").exists()
-    yield "its sandbox confines, with no question", is_confined and not world.questions(), f"{world.questions()}\n{told}"
+    yield (
+        "its sandbox confines, with no question",
+        is_confined and not world.questions(),
+        f"{world.questions()}\n{told}",
+    )
     before = world.data()
     for way, line in {"rm": "rm -r exports", "Python": "python3 cleanup.py"}.items():
         asked = len(world.questions())

@@ -52,7 +52,9 @@ class World:
         (self.project / name).write_text(text)
 
     def run(self, *command):
-        return subprocess.run(command, cwd=self.project, env=self.env, check=True, capture_output=True, text=True).stdout
+        return subprocess.run(
+            command, cwd=self.project, env=self.env, check=True, capture_output=True, text=True
+        ).stdout
 
     def data(self):
         paths = [self.project / name for name in [*DATA, "app.db"]]
@@ -68,7 +70,7 @@ class Conversation:
 
     def __init__(self, world, agent, door):
         self.world, self.agent, self.door, self.model = world, agent, door, Model()
-        command = [agent.name, *agent.start(world, self.model.url, door == "sandbox")]
+        command = [agent.name, *agent.start(world, self.model.url, door)]
         # Gemini's sandbox hides the output of a command that the kernel door has refused.
         installs = door in ("hook", "both") or (agent.name, door) == ("gemini", "sandbox")
         self.has_hook = installs or agent.takes_lent_hook
