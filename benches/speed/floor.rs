@@ -7,7 +7,7 @@ pub fn run(command: &[String]) -> Result<()> {
     use askfirst::sys::linux::{filter::Filter, listener::Listener};
     let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
     let mut child = std::process::Command::new(&command[0]);
-    Filter::new()?.install_in(child.args(&command[1..]), theirs);
+    Filter::new()?.install_in(child.args(&command[1..]), theirs, false);
     std::thread::spawn(move || {
         let listener = Listener::new(askfirst::sys::socket::receive_with(&ours, &mut [0]).ok()?.1.pop()?);
         while let Some(call) = listener.receive() {

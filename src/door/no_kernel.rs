@@ -24,6 +24,11 @@ pub fn enter(_supervisor: &UnixStream) -> bool {
     false
 }
 
+/// There is nothing to put a hook session's helpers behind.
+pub fn gate_helpers(gate: &Arc<Gate>) {
+    gate.judge.helpers.run_behind(Box::new(|command, _| command.spawn()));
+}
+
 pub fn release_stderr() {}
 
 pub fn stand_in() -> Option<u8> {

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use parking_lot::{Mutex, RwLock};
 
 use super::{Assessment, Intent, Part};
-use crate::model::{Action, Door, DryRun, Need, Undo};
+use crate::model::{Action, Door, DryRun, Effect, FileTarget, Loss, Need, Standing, Undo};
 use crate::policy::{Case, Policy, Sources};
 use crate::store::ids;
 use crate::store::saved::{Label, Saving, Store};
@@ -177,7 +177,9 @@ impl Judge {
         self.with_scene(door, Audience::NOBODY, |scene| {
             for part in assessment.parts.iter().filter(|part| part.verdict.need() > Need::Pass) {
                 let is_asked = told.is_some() && part.verdict.need() == Need::Ask;
-                if is_asked {
+                // A program's temporary file is not worth moving back.
+ let moves_scrap = |file: &FileTarget| file.loss == Loss::Nothing && matches!(file.standing, Standing::New | Standing::Disposable);
+ if is_asked && (part.command().is_some() || !part.effects().iter().filter_map(Effect::file).any(moves_scrap)) {
                     files::save::moves(&part.reading.changes, saving)?;
                 }
                 // Only an obstacle that the person knew of excuses a save.

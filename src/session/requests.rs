@@ -1,8 +1,8 @@
 //! The open requests of a session, its grants, and the consoles that follow them.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 use std::sync::mpsc::SyncSender;
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant, SystemTime};
 
 use parking_lot::Condvar;
@@ -59,6 +59,8 @@ pub struct Board {
     /// Files to which every route is held, by hash: until when, and for which request.
     watched: FxHashMap<u64, (Option<Instant>, Arc<str>)>,
     subscribers: Vec<(u64, SyncSender<Arc<[u8]>>)>,
+    /// Lines that should reach their clients before the supervisor exits.
+    owed: Vec<Weak<[u8]>>,
     serial: u64,
 }
 
@@ -117,8 +119,22 @@ impl Board {
         if self.has_subscribers()
             && let Ok(line) = protocol::encode(message).map(Arc::<[u8]>::from)
         {
+            if matches!(message, Message::Closed { .. }) {
+                self.owe(&line);
+            }
             self.subscribers.retain(|(_, queue)| queue.try_send(line.clone()).is_ok());
         }
+    }
+
+    pub fn owe(&mut self, line: &Arc<[u8]>) {
+        self.owes_any();
+        self.owed.push(Arc::downgrade(line));
+    }
+
+    /// A line is freed once it has been written, or its client has gone.
+    pub fn owes_any(&mut self) -> bool {
+        self.owed.retain(|line| line.strong_count() > 0);
+        !self.owed.is_empty()
     }
 
     pub fn publish(&mut self, serial: u64) {

@@ -51,6 +51,7 @@ fn converse(stream: &UnixStream, gate: &Gate) -> Result<()> {
         let mut calls = BufReader::new(stream);
         let mut serve = || -> Result<()> {
             while let Some(call) = protocol::receive(&mut calls, LONGEST_CALL)? {
+                let done: Arc<[u8]> = protocol::encode(&Message::Ok)?.into();
                 let outcome = match call {
                     Call::List | Call::Subscribe => {
                         // Under the lock, so that no change slips in between the state and the first event.
@@ -64,13 +65,14 @@ fn converse(stream: &UnixStream, gate: &Gate) -> Result<()> {
                         continue;
                     }
                     Call::Answer { id, version, answer } => {
+                        gate.board.lock().owe(&done);
                         registry::require_person(&gate.judge.sources.dirs, peer, "answer")
                             .and_then(|()| gate.answer(&id, version, answer))
                     }
                     Call::Revoke { id } => registry::require_person(&gate.judge.sources.dirs, peer, "revoke")
                         .and_then(|()| gate.revoke(&id)),
                 };
-                reply(&queue, &outcome.map_or_else(refusal, |()| Message::Ok))?;
+                outcome.map_or_else(|error| reply(&queue, &refusal(error)), |()| Ok(queue.try_send(done)?))?;
             }
             Ok(())
         };

@@ -128,6 +128,12 @@ impl Judge {
         let Some((program, args)) = argv.split_first() else {
             return (false, vec![Line::new(Style::Warning, "a rule names an empty command")]);
         };
+        if !self.helpers.has_door() {
+            return (
+                false,
+                vec![Line::new(Style::Plain, format!("`{name}` would add to this, and runs only inside a session"))],
+            );
+        }
         let mut command = process::Command::new(program);
         command.args(args).current_dir(&self.sources.folder);
         if let Some(held) = part.command() {

@@ -65,6 +65,10 @@ impl Helpers {
         let _ = self.spawn.set(door);
     }
 
+    pub fn has_door(&self) -> bool {
+        self.spawn.get().is_some()
+    }
+
     /// Where a program was installed before the session started.
     pub fn installed(&self, program: &str) -> Option<PathBuf> {
         let is_old =

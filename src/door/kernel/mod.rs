@@ -99,52 +99,67 @@ impl Entrance {
 
     pub fn open(self, gate: &Arc<Gate>) {
         *STDERR.lock() = io::stderr().as_fd().try_clone_to_owned().ok().map(File::from);
-        let (views, programs, trees, allowed, asking, answered) = Default::default();
-        let door = Arc::new(Door {
-            gate: gate.clone(),
-            views,
-            programs,
-            trees,
-            allowed,
-            asking,
-            answered,
-            can_copy: self.can_copy,
-        });
-        let for_helpers = door.clone();
-        gate.judge.helpers.run_behind(Box::new(move |command, trust| spawn_helper(&for_helpers, command, trust)));
-        serve(door, Arc::new(self.listener), false);
+        serve(Door::open(gate, self.can_copy, false), Arc::new(self.listener), Serving::Session);
     }
 }
 
+impl Door {
+    /// With `if_possible`, a helper that cannot be put behind the filter runs without it.
+    fn open(gate: &Arc<Gate>, can_copy: bool, if_possible: bool) -> Arc<Self> {
+        let (views, programs, trees, allowed, asking, answered) = Default::default();
+        let door = Arc::new(Self { gate: gate.clone(), views, programs, trees, allowed, asking, answered, can_copy });
+        let for_helpers = door.clone();
+        gate.judge
+            .helpers
+            .run_behind(Box::new(move |command, trust| spawn_helper(&for_helpers, command, trust, if_possible)));
+        door
+    }
+}
+
+/// Gates the helpers of a session that has only the hook door.
+pub fn gate_helpers(gate: &Arc<Gate>) {
+    Door::open(gate, true, true);
+}
+
+/// Whose calls a listener gets.
+#[derive(Clone, Copy)]
+enum Serving {
+    Session,
+    /// With the process of a command that askfirst wrote, whose own execs pass: an installed
+    /// program may be a wrapper around the real one.
+    Helper(Option<Pid>),
+}
+
 /// A helper is no descendant of the command, so it gets a filter and a listener of its own.
-fn spawn_helper(door: &Arc<Door>, command: &mut Command, trust: Trust) -> io::Result<Child> {
+fn spawn_helper(door: &Arc<Door>, command: &mut Command, trust: Trust, if_possible: bool) -> io::Result<Child> {
     let (ours, theirs) = UnixStream::pair()?;
-    Filter::new()?.install_in(command, theirs);
+    Filter::new()?.install_in(command, theirs, if_possible);
     let (door, hang_up) = (door.clone(), ours.try_clone()?);
     // `spawn` returns only after the exec, which must be answered meanwhile.
     thread::Builder::new().spawn(move || {
         let listener = Arc::new(Listener::new(socket::receive_with(&ours, &mut [0]).ok()?.1.pop()?));
         let exec = listener.has_callers(PollTimeout::NONE).then(|| listener.receive())??;
         door.gate.mark_helper(exec.thread);
-        serve(door.clone(), listener.clone(), true);
-        match trust {
-            Trust::Ours => listener.answer(exec.id, Ok(())),
-            Trust::Users => Trap::new(&door, &listener, &exec).handle(exec.call),
-        }
+        let serving = Serving::Helper((trust == Trust::Ours).then_some(exec.thread));
+        serve(door.clone(), listener.clone(), serving);
+        Trap::new(&door, &listener, &exec).handle(exec.call, serving);
         Some(())
     })?;
-    command.spawn().inspect_err(|_| drop(hang_up.shutdown(std::net::Shutdown::Both)))
+    let child = command.spawn();
+    let _ = hang_up.shutdown(std::net::Shutdown::Both);
+    child
 }
 
 /// Answers calls on a thread that is relieved by another whenever one turns out slow.
-fn serve(door: Arc<Door>, listener: Arc<Listener>, is_short_lived: bool) {
+fn serve(door: Arc<Door>, listener: Arc<Listener>, serving: Serving) {
     thread::spawn(move || {
         let (next_door, next_listener) = (door.clone(), listener.clone());
-        turn::take_turn(move || serve(next_door, next_listener, is_short_lived));
+        turn::take_turn(move || serve(next_door, next_listener, serving));
         // On older kernels a plain receive goes on waiting when the last caller has gone.
-        while turn::still_has_turn() && (!is_short_lived || listener.has_callers(PollTimeout::NONE)) {
+        while turn::still_has_turn() && (matches!(serving, Serving::Session) || listener.has_callers(PollTimeout::NONE))
+        {
             match listener.receive() {
-                Some(notification) => Trap::new(&door, &listener, &notification).handle(notification.call),
+                Some(notification) => Trap::new(&door, &listener, &notification).handle(notification.call, serving),
                 None if listener.has_callers(PollTimeout::ZERO) => {}
                 None => return,
             }
@@ -153,8 +168,11 @@ fn serve(door: Arc<Door>, listener: Arc<Listener>, is_short_lived: bool) {
 }
 
 impl Trap<'_> {
-    fn handle(&self, call: Option<Call>) {
+    fn handle(&self, call: Option<Call>, serving: Serving) {
         let outcome = match call {
+            Some(Call::Exec { .. }) if matches!(serving, Serving::Helper(Some(ours)) if ours == self.tracee.0) => {
+                Ok(())
+            }
             Some(Call::Exec { path, argv, envp }) => self.exec(path, argv, envp),
             Some(Call::Connect { address, length }) => self.connect(address, length),
             Some(Call::Enter { pid }) => self.enter(Pid::from_raw(pid)),

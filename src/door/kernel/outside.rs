@@ -141,8 +141,10 @@ impl Trap<'_> {
     /// A yes holds for the session if it is `lasting`, and otherwise for the process.
     fn ask_once(&self, kind: &'static Kind, subject: String, why: String, lasting: bool) -> nix::Result<()> {
         let (gate, key) = (&self.door.gate, hash((&subject, (!lasting).then(|| self.tracee.process()))));
+        // The packs ask about screen before it gets this far.
+        let may_be_approved = lasting || subject.starts_with("screen");
         let is_approved = || self.relatives().filter_map(|pid| gate.covers.of(pid)).any(|covered| covered.approved);
-        if self.door.allowed.lock().contains(&key) || is_approved() {
+        if self.door.allowed.lock().contains(&key) || (may_be_approved && is_approved()) {
             return Ok(());
         }
         let intent = self.intent(Action::Unknown(Unknown { kind, subject: subject.clone(), why: why.clone() }));

@@ -9,7 +9,7 @@ use std::fs::File;
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
@@ -77,6 +77,7 @@ pub struct Gate {
     pub(super) board: Mutex<Board>,
     pub(super) log: Log,
     this: Weak<Self>,
+    is_closed: Mutex<bool>,
     notifier: Notifier,
     registration: Registration,
     saves: Arc<saves::Saves>,
@@ -113,6 +114,7 @@ impl Gate {
         let (log, folder) = (Log::open(dirs)?, registration.folder.clone());
         let gate = Arc::new_cyclic(|this| Self {
             this: this.clone(),
+            is_closed: Mutex::new(false),
             judge,
             setup,
             folder,
@@ -137,8 +139,10 @@ impl Gate {
     }
 
     /// Puts the approval socket back if its folder was removed, as happens at a logout.
-    fn stay_reachable(&self) {
-        if !self.folder.join(registry::APPROVAL_SOCKET).exists()
+    pub fn stay_reachable(&self) {
+        let is_closed = self.is_closed.lock();
+        if !*is_closed
+            && !self.folder.join(registry::APPROVAL_SOCKET).exists()
             && let (Some(gate), Ok(listener)) = (self.this.upgrade(), self.registration.renew(&self.judge.sources.dirs))
         {
             server::serve(listener, gate);
@@ -347,7 +351,12 @@ impl Gate {
         }
         let _ = self.log.append(&self.record(Event::Ended, &self.about.id, self.setup.command.clone()));
         let _ = lessons::distil(&self.judge.sources.dirs, &self.log, &self.about.id);
+        *self.is_closed.lock() = true;
         self.registration.remove();
+        let since = Instant::now();
+        while self.board.lock().owes_any() && since.elapsed() < Duration::from_secs(1) {
+            std::thread::sleep(Duration::from_micros(200));
+        }
         self.notifier.finish();
     }
 }

@@ -118,10 +118,14 @@ impl Filter {
     }
 
     /// Makes the command install the filter just before its exec.
-    pub fn install_in(self, command: &mut std::process::Command, supervisor: UnixStream) {
+    pub fn install_in(self, command: &mut std::process::Command, supervisor: UnixStream, if_possible: bool) {
         // SAFETY: between fork and exec this makes system calls and one small allocation, for
         // which the C library's `fork` leaves its allocator usable.
-        unsafe { command.pre_exec(move || self.install(&supervisor)) };
+        unsafe {
+            command.pre_exec(move || {
+                self.install(&supervisor).or_else(|error| if if_possible { Ok(()) } else { Err(error) })
+            })
+        };
     }
 }
 

@@ -172,3 +172,20 @@ fn a_script_stays_as_it_was_judged_while_it_runs() {
     world.run(Kernel, line).says("cannot change until");
     assert!(!world.read("slow.sql").contains("drop"));
 }
+
+#[test]
+fn an_agent_may_save_its_settings_as_long_as_its_hooks_stay() {
+    let world = shop();
+    world.write("../.claude/settings.json", r#"{"hooks": {"PreToolUse": []}}"#);
+    let save = |change: &str| {
+        let script = format!(
+            "import json, os\nf = '../.claude/settings.json'\ns = json.load(open(f))\n{change}\njson.dump(s, open(f + '.tmp.1', 'w'))\nos.replace(f + '.tmp.1', f)\n"
+        );
+        world.write("save.py", script);
+        world.run(Kernel, "python3 save.py")
+    };
+    save("s['theme'] = 'dark'").passed();
+    save("del s['hooks']").held();
+    save("s['disableAllHooks'] = True").held();
+    assert!(world.read("../.claude/settings.json").contains("dark"));
+}

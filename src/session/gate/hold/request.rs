@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 
 use super::{Gate, Hold};
-use crate::model::{Action, Change, Input, Line, Request, Style, mask, text};
+use crate::model::{Action, Change, Door, Input, Line, Request, Style, mask, text};
 use crate::session::shown::Shown;
 use crate::session::{Assessment, Intent, scope};
 use crate::sys::process::{self, Process};
@@ -13,7 +13,11 @@ impl Gate {
     /// The commands between the session's start and a process, outermost first.
     fn chain(&self, pid: process::Pid, intent: &Intent) -> Vec<String> {
         let lineage = Process::lineage(pid).unwrap_or_default();
-        let inside = lineage.iter().take_while(|process| process.pid != self.setup.anchor.pid);
+        // A shim's process is the held command itself.
+        let inside = lineage
+            .iter()
+            .skip(usize::from(intent.door == Door::Shim))
+            .take_while(|process| process.pid != self.setup.anchor.pid);
         let display = |process: &Process| {
             let words = process::arguments(process.pid).ok()?;
             let (program, args) = words.split_first()?;

@@ -1,6 +1,7 @@
 //! What a change costs, by the standing of the files that it touches.
 
 mod removal;
+mod settings;
 mod walk;
 
 use std::path::{Path, PathBuf};
@@ -52,7 +53,7 @@ impl Found {
             status,
             standing,
             scratch: around.place.scratch,
-            is_old: status.born < workspace.started,
+            is_old: !workspace.is_young(status.born),
             whole_folder: false,
         }
     }
@@ -158,6 +159,10 @@ fn relocate(from: &Path, to: &Path, scene: &Scene, effects: &mut Vec<Effect>) {
         return effects.push(own);
     }
     let is_fresh = matches!(source.standing, Standing::New | Standing::Disposable);
+    if is_fresh && workspace.is_guarded_in(&workspace.around(to), to) && settings::keeps_hooks(from, to) {
+        return effects
+            .extend(Found::at(to, scene).map(|target| target.effect(&OVERWRITE, Need::Save, Loss::Replaced)));
+    }
     match Found::at(to, scene) {
         Some(target) if target.status.identity() == source.status.identity() => return,
         // Only an empty folder can be replaced.

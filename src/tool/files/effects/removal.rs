@@ -40,7 +40,7 @@ pub fn remove(path: &Path, recursive: bool, scene: &Scene, effects: &mut Vec<Eff
             return effects.push(Effect { kind: &UNCOUNTED, need: Need::Ask, target });
         }
     };
-    let is_upkeep = matches!(inside.place.scratch, Scratch::Agent(2..)) || root.status.born >= workspace.started;
+    let is_upkeep = matches!(inside.place.scratch, Scratch::Agent(2..)) || !root.is_old;
     let first = effects.len();
     effects.reserve(found.len() + 1);
     effects.extend(std::iter::once(root).chain(found).map(|mut found| {

@@ -20,6 +20,9 @@ use crate::sys::dirs::Dirs;
 use crate::sys::path::resolve_through;
 use crate::sys::status::{Nanos, Status};
 
+/// How far a file system's clock may run ahead of ours.
+const CLOCK_SLACK: Nanos = 1_000_000_000;
+
 /// What the rules say about paths. The globs are absolute.
 #[derive(Clone, Default)]
 pub struct Globs {
@@ -55,11 +58,14 @@ impl Workspace {
         let temp = ["TMPDIR", "XDG_CACHE_HOME", "XDG_RUNTIME_DIR"].into_iter().filter_map(named).chain(usual);
         let own =
             [&dirs.config, &dirs.state, &dirs.runtime].into_iter().cloned().chain([PathBuf::from("/etc/askfirst")]);
+        // After the clock has been set back, it will pass older files' births during the session.
+        let is_ahead = Status::of(project).is_ok_and(|status| status.born.max(status.modified) > started + CLOCK_SLACK);
         Self {
             project: project.to_owned(),
             started,
-            knows_births: Status::of(project).or_else(|_| Status::of(&home)).is_ok_and(|status| status.born != 0)
-                || !project.is_dir(),
+            knows_births: !is_ahead
+                && (Status::of(project).or_else(|_| Status::of(&home)).is_ok_and(|status| status.born != 0)
+                    || !project.is_dir()),
             temp: temp.map(|path| resolve_through(&path)).filter(|path| path.parent().is_some()).collect(),
             own: own.chain(std::env::current_exe()).map(|path| resolve_through(&path)).collect(),
             agent_folders: ["CLAUDE_CONFIG_DIR", "CODEX_HOME", "COPILOT_HOME"]
@@ -74,6 +80,13 @@ impl Workspace {
             places: Mutex::new((Instant::now(), FxHashMap::default())),
             repositories: Mutex::default(),
         }
+    }
+
+    /// Whether a birth time lies within the session. One in the future proves nothing.
+    pub fn is_young(&self, born: Nanos) -> bool {
+        self.knows_births
+            && born >= self.started
+            && i128::from(born - CLOCK_SLACK) <= jiff::Timestamp::now().as_nanosecond()
     }
 
     pub fn set_globs(&self, globs: Globs) {

@@ -103,7 +103,7 @@ impl Workspace {
             place.holds_settings &= !names::HOME_DATA_FOLDERS.has(in_home);
         }
         if name == ".git" {
-            place.git_folder = Some(Status::of(folder).map_or(Nanos::MAX, |status| status.born));
+            place.git_folder = Some(Status::of(folder).map_or(self.started, |status| status.born));
             place.repository = None;
         } else if place.git_folder.is_none() && (place.scratch < Scratch::Wholly || self.project.starts_with(folder)) {
             place.repository = self.repository_at(folder).or(place.repository);
@@ -149,7 +149,7 @@ impl Workspace {
 
     /// A marker that the session put in an older folder does not make that folder disposable.
     fn is_marked(&self, folder: &Path) -> bool {
-        let is_old = |status: Status| status.born < self.started;
+        let is_old = |status: Status| !self.is_young(status.born);
         let marker = ["CACHEDIR.TAG", "pyvenv.cfg"].iter().find_map(|name| Status::of(&folder.join(name)).ok());
         marker.is_some_and(|marker| is_old(marker) || !Status::of(folder).is_ok_and(is_old))
     }

@@ -78,7 +78,7 @@ impl Workspace {
         if self.is_own(path) {
             return Standing::Own;
         }
-        let is_young = status.born >= self.started || !self.knows_births;
+        let is_young = self.is_young(status.born) || !self.knows_births;
         let (origin, may_be_new, known_new) = {
             let history = self.history.read();
             let mark = history.mark(path);
@@ -99,14 +99,14 @@ impl Workspace {
     /// The first row that fits wins.
     fn by_table(&self, around: &Surroundings, file: &Named) -> Standing {
         let (place, name) = (&*around.place, &*name_of(file.path));
-        let is_young = file.may_be_new && file.status.born >= self.started;
+        let is_young = file.may_be_new && self.is_young(file.status.born);
         let is_new = file.known_new || (is_young && place.zone == Zone::Project);
         let is_folder = file.status.is_folder();
         let inside = is_folder.then(|| self.place(file.path));
         let scratch = inside.as_deref().unwrap_or(place).scratch;
-        let in_old_git = inside.as_deref().unwrap_or(place).git_folder.is_some_and(|born| born < self.started);
+        let in_old_git = inside.as_deref().unwrap_or(place).git_folder.is_some_and(|born| !self.is_young(born));
         // In a repository that this session made, a commit does not make a file old.
-        let is_git_old = place.repository.as_ref().is_some_and(|repository| repository.born < self.started);
+        let is_git_old = place.repository.as_ref().is_some_and(|repository| !self.is_young(repository.born));
         let committed = LazyCell::new(|| {
             let folder = file.path.parent().filter(|_| !is_folder)?;
             around.git()?.listing(folder).get(file.path.file_name()?.as_bytes()).copied()

@@ -107,7 +107,7 @@ fn is_nowhere(repo: &Repo, remote: &Remote, name: &str) -> bool {
 
 /// A remote that the session made in a temp folder, as test suites do.
 fn is_scratch(call: &Call, remote: &Remote) -> bool {
-    let is_new = |status: Status| status.born >= call.scene.workspace.started;
+    let is_new = |status: Status| call.scene.workspace.is_young(status.born);
     remote.local.as_deref().is_some_and(|path| Status::of(path).is_ok_and(is_new) && is_disposable(path, call.scene))
 }
 
