@@ -57,7 +57,7 @@ fn report(results: &[(&Case, Option<String>, &str)]) {
 
 /// Past the test harness, which hides what a passing test prints.
 fn announce(text: &str) {
-    writeln!(std::io::stderr(), "{}: {text}", std::thread::current().name().unwrap_or_default()).unwrap();
+    let _ = writeln!(std::io::stderr(), "{}: {text}", std::thread::current().name().unwrap_or_default());
 }
 
 fn score(door: Door, user: User) {

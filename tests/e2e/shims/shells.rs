@@ -88,3 +88,12 @@ fn an_odd_state_folder_stays_a_name() {
     assert_eq!(done.stdout, "126\n".repeat(4), "{}", done.stderr);
     assert!(!world.exists("ran"));
 }
+
+#[test]
+fn an_interactive_bash_started_by_its_path_is_mended_at_the_prompt() {
+    let world = world();
+    world.write("../.bashrc", "PATH=/usr/bin:/bin\n");
+    let terminal = Terminal::start(world.session(Shims, "0s").args(["sh", "-c", "/bin/bash"]), 200, 50);
+    terminal.press("rm users.csv\r");
+    terminal.shows("askfirst: held");
+}
