@@ -14,8 +14,8 @@ use parking_lot::Mutex;
 
 use super::payload::{Payload, Wish};
 use super::{Agent, BRIEF, FAIL, PASS, REFUSE, Reply, twins};
-use crate::door::line;
 use crate::door::wire::{self, Frame};
+use crate::door::{kernel, line};
 use crate::model::{Action, Door, text};
 use crate::policy::{Sources, lessons};
 use crate::session::{Caller, Gate, Intent, Judge, Outcome, Setup, registry};
@@ -50,7 +50,10 @@ pub fn serve(agent: Agent, anchor: i32) -> Result<()> {
 
 fn open(sources: Sources, agent: &str, anchor: Process) -> Result<Arc<Gate>> {
     let (agent, command) = (agent.to_owned(), text::escape(&anchor.name));
-    Gate::open(Judge::new(sources, None)?, Setup { door: Door::Hook, anchor, agent, command, wait: Duration::MAX })
+    let setup = Setup { door: Door::Hook, anchor, agent, command, wait: Duration::MAX };
+    let gate = Gate::open(Judge::new(sources, None)?, setup)?;
+    kernel::gate_helpers(&gate);
+    Ok(gate)
 }
 
 /// A conversation keeps the project that it started in, wherever it goes later.

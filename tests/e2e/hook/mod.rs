@@ -76,7 +76,7 @@ fn every_agent_is_refused_in_its_own_terms_and_keeps_its_own_prompt() {
     for name in AGENTS {
         let reason = refusal(name, &call(&world, name, &shell_call(&world, name, "cd notes && rm *")));
         assert!(reason.contains("askfirst: held") && reason.contains("2 files"), "{reason}");
-        let passed = call(&world, name, &shell_call(&world, name, "rm -r build"));
+        let passed = call(&world, name, &shell_call(&world, name, "find build -type f | xargs rm"));
         assert_eq!(passed.succeeded().stdout, if name == "cursor" { "{\"permission\":\"allow\"}\n" } else { "" });
     }
     finish(&world, agent(&world, ":"));
@@ -254,4 +254,14 @@ fn a_script_with_an_agents_name_runs_once_and_only_behind_the_door() {
         Running::start(world.session(DOORS[0], "0s").args([name, "go"])).finish().held();
         assert_eq!(world.sh("cat runs.log && rm runs.log && ls notes/a.md"), format!("{first}\nnotes/a.md\n"));
     }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_rules_preview_runs_gated() {
+    let world = shop();
+    let rule = "[[rule]]\nid = 'ship'\nprogram = 'ship'\naction = 'ask'\npreview = ['sh', '-c', 'rm -r notes; expr 6 \\* 7000']\n";
+    world.write("../.config/askfirst/rules.toml", rule);
+    let done = finish(&world, agent(&world, &hook("claude", "0s", &shell_call(&world, "claude", "ship"))));
+    assert!(refusal("claude", &done).contains("42000") && world.exists("notes/a.md"), "{done:?}");
 }
