@@ -18,6 +18,7 @@ use super::{expected, shells};
 use crate::door::input::{self, Admitted};
 use crate::door::wire::{self, Frame};
 use crate::model::{Action, Command, Door};
+use crate::session::registry::DOOR_SOCKET;
 use crate::session::{Caller, Gate, Intent};
 use crate::sys::process::Pid;
 use crate::tool::helper::Trust;
@@ -43,6 +44,7 @@ pub fn attach(gate: &Arc<Gate>) {
     thread::spawn(move || {
         while let Some(gate) = weak.upgrade() {
             let _ = stock.lock().refresh(&gate.judge, &path);
+            reopen(&gate);
             drop(gate);
             thread::sleep(REFRESH);
         }
@@ -53,6 +55,16 @@ pub fn attach(gate: &Arc<Gate>) {
         (Trust::Users, Some(gate)) => start_helper(&gate, &shelf, command),
         (Trust::Users, None) => Err(io::Error::other("the session has ended")),
     }));
+}
+
+/// Puts the socket back if its folder was removed, as happens at a logout.
+fn reopen(gate: &Arc<Gate>) {
+    if !gate.folder.join(DOOR_SOCKET).exists() {
+        gate.stay_reachable();
+        if let Ok(listener) = gate.listen(DOOR_SOCKET) {
+            wire::serve(Arc::new(listener), gate.clone());
+        }
+    }
 }
 
 fn start_helper(gate: &Gate, shelf: &Shelf, command: &mut std::process::Command) -> io::Result<Child> {

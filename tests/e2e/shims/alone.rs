@@ -4,12 +4,12 @@ use super::{users_in_sqlite, world_with_sqlite};
 use crate::support::Door::Shims;
 use crate::support::{Done, Running, World, eventually};
 
-/// Runs a line in a session whose socket folder has been removed.
+/// Runs a line in a session whose shims have lost the way to the socket.
 fn cut_off(world: &World, line: &str) -> Done {
     let line = format!("echo >&2 started; while [ -e \"${{PATH%%:*}}/../door\" ]; do sleep 0.02; done; {line}");
     let running = world.start(Shims, &line);
     eventually("the session", || running.stderr().contains("started").then_some(()));
-    std::fs::remove_dir_all(world.root.join("run/askfirst")).unwrap();
+    world.sh("rm -f ~/.local/state/askfirst/shims/*/door");
     running.finish()
 }
 
@@ -43,4 +43,16 @@ fn a_held_command_is_refused_when_the_supervisor_is_killed() {
     super::kill_supervisor(&world);
     eventually("both refusals", || (world.exists("done") && world.read("done") == "126\n126\n").then_some(()));
     assert!(world.exists("users.csv"));
+}
+
+#[test]
+fn a_removed_socket_folder_comes_back() {
+    let world = super::world();
+    let line = r#"echo started; until [ -e go ] && [ -e "${PATH%%:*}/../door" ]; do sleep 0.02; done; rm users.csv"#;
+    let running = world.start(Shims, line);
+    eventually("the session", || running.stdout().contains("started").then_some(()));
+    world.sh(r#"mv "$XDG_RUNTIME_DIR/askfirst" "$TMPDIR/gone"; touch go"#);
+    world.askfirst(&["approve", &super::id_of_request(&world)]).succeeded();
+    running.finish().succeeded();
+    assert!(!world.exists("users.csv"));
 }
