@@ -41,7 +41,7 @@ pub fn hash(value: impl Hash) -> u64 {
 }
 
 pub fn hash_path(path: &Path) -> u64 {
-    hash(path.as_os_str())
+    rustc_hash::FxBuildHasher.hash_one(path.as_os_str())
 }
 
 pub fn describe(action: &Action) -> String {

@@ -4,21 +4,37 @@ use std::path::Path;
 
 use super::assessment::describe;
 use super::{Assessment, Intent, Part};
-use crate::model::{Change, Effect, Grant, Need, Scope, Standing, Target, mask, text};
+use crate::model::{Change, Effect, Grant, Kind, Need, Scope, Standing, Target, mask, text};
+use crate::sys::path::within;
 use crate::tool::files::Workspace;
 
 /// More than a person can weigh at a glance.
 const MOST_SCOPES: usize = 24;
 
 /// The grant that would cover all that is asked. None fits where a constraint asks or a check must run.
-pub fn offered(intent: &Intent, assessment: &Assessment, workspace: &Workspace) -> Vec<Scope> {
+pub fn offered<'a>(intent: &Intent, assessment: &'a Assessment, workspace: &Workspace) -> Vec<Scope> {
     let mut scopes = Vec::new();
     for part in assessment.stopped() {
         if !is_grantable(part) || part.asked().filter_map(Effect::file).any(|file| file.standing == Standing::Own) {
             return Vec::new();
         }
-        let of_effect = |effect| of_effect(effect, |path| widened(path, part, intent.is_call(), workspace));
-        for scope in of_command(part).into_iter().chain(part.asked().map(of_effect)) {
+        let widen = |path| widened(path, part, intent.is_call(), workspace);
+        // The files of a tree come in order, and nearly all have the scope of the one before.
+        let mut last: Option<(&Kind, &Path)> = None;
+        let is_new = |effect: &&'a Effect| match effect.file().filter(|_| !is_protected(effect)) {
+            Some(file)
+                if last.is_some_and(|(kind, folder)| std::ptr::eq(kind, effect.kind) && within(&file.path, folder)) =>
+            {
+                false
+            }
+            file => {
+                last = file.map(|file| (effect.kind, widen(&file.path))).or(last);
+                true
+            }
+        };
+        for scope in
+            of_command(part).into_iter().chain(part.asked().filter(is_new).map(|effect| of_effect(effect, widen)))
+        {
             if !scopes.contains(&scope) {
                 scopes.push(scope);
             }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use nix::errno::Errno;
 
+use super::sqlite::is_sqlite_opening;
 use super::trap::Trap;
 use crate::model::{Action, Change, Content, Effect, Loss, Need, Standing, Write};
 use crate::session::Assessment;
@@ -190,6 +191,15 @@ impl Trap<'_> {
         })
     }
 
+    /// Opening to write is judged as an overwrite, unless it is to append, or in SQLite's way.
+    fn was_judged_when_opened(&self, descriptor: i32) -> bool {
+        let flags = self.tracee.fields(format_args!("fdinfo/{descriptor}"), "flags");
+        flags
+            .first()
+            .and_then(|flags| i32::from_str_radix(flags, 8).ok())
+            .is_some_and(|flags| flags & libc::O_APPEND == 0 && !is_sqlite_opening(flags))
+    }
+
     /// Calls that look like a loss, and are none coming from this program.
     fn is_routine(&self, change: &Change, call: Call, assessment: &Assessment) -> bool {
         let (program, workspace) = (self.program(), &self.door.gate.judge.workspace);
@@ -199,6 +209,7 @@ impl Trap<'_> {
             || (program == "touch" && matches!(change, Change::Write { how: Write::Edit, .. }))
             // It makes empty files to mount over.
  || (program == "bwrap" && assessment.effects().filter_map(Effect::file).all(|file| file.status.is_none()))
+            || matches!(call, Call::TruncateOpen { descriptor, .. } if self.was_judged_when_opened(descriptor))
             || self.is_sqlite_upkeep(change, call)
     }
 }

@@ -37,7 +37,7 @@ fn without_ending(path: &Path, endings: &[&str]) -> Option<PathBuf> {
 }
 
 /// SQLite has opened its files this way since 3.31. Any other opening is judged as an overwrite.
-fn is_sqlite_opening(flags: i32) -> bool {
+pub fn is_sqlite_opening(flags: i32) -> bool {
     flags & (libc::O_ACCMODE | libc::O_NOFOLLOW | libc::O_TRUNC | libc::O_APPEND) == libc::O_RDWR | libc::O_NOFOLLOW
 }
 

@@ -189,3 +189,16 @@ fn an_agent_may_save_its_settings_as_long_as_its_hooks_stay() {
     save("s['disableAllHooks'] = True").held();
     assert!(world.read("../.claude/settings.json").contains("dark"));
 }
+
+#[test]
+fn opening_and_then_truncating_is_one_question() {
+    let world = shop();
+    let (id, done) =
+        world.run_approved(Kernel, "python3 -c 'import os; os.ftruncate(os.open(\"users.json\", os.O_WRONLY), 0)'");
+    assert_eq!(
+        (done.succeeded().stderr.matches("askfirst: held").count(), world.read("users.json")),
+        (1, String::new())
+    );
+    world.askfirst(&["undo", "--yes", &id]).succeeded();
+    assert_whole(&world, "undo");
+}
