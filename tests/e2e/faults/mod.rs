@@ -20,7 +20,7 @@ use plan::{FAULTS, Fault, Plan, STAGES};
 
 const AT_ONCE: usize = 4;
 
-fn setting(name: &str, usual: usize) -> usize {
+pub fn setting(name: &str, usual: usize) -> usize {
     std::env::var(name).map_or(usual, |value| value.parse().expect(name))
 }
 

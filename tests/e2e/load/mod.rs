@@ -14,6 +14,7 @@ use nix::unistd::Pid;
 use serde_json::{Value, json};
 
 use crate::faults::levers::{self, state_folder};
+use crate::faults::setting;
 use crate::support::{Door, PATIENCE, Running, World, eventually};
 
 const WORKERS: usize = 64;
@@ -129,11 +130,11 @@ fn a_busy_session_behind_shims() {
 #[test]
 #[ignore = "takes minutes"]
 fn a_million_steps_and_ten_thousand_requests_behind_the_kernel() {
-    load(Door::Kernel, 1_000_000, 10_000);
+    load(Door::Kernel, setting("LOAD_STEPS", 1_000_000), setting("LOAD_REQUESTS", 10_000));
 }
 
 #[test]
 #[ignore = "takes minutes"]
 fn a_million_steps_and_ten_thousand_requests_behind_shims() {
-    load(Door::Shims, 1_000_000, 10_000);
+    load(Door::Shims, setting("LOAD_STEPS", 1_000_000), setting("LOAD_REQUESTS", 10_000));
 }
