@@ -61,7 +61,7 @@ fn run_trials(usual: usize) {
         let all = met.into_iter().map(|name| (name, 1)).chain(counts.map(|(name, count)| (name.to_owned(), count)));
         all.for_each(|(name, count)| *tally.entry(name).or_default() += count);
     }
-    writeln!(std::io::stderr(), "seed {seed}, {count} trials, {} failed: {tally:?}", failures.len()).unwrap();
+    let _ = writeln!(std::io::stderr(), "seed {seed}, {count} trials, {} failed: {tally:?}", failures.len());
     assert!(failures.is_empty(), "{}", failures.join("\n"));
     let kinds = tally.keys().filter(|name| name.starts_with("stage") || name.starts_with("fault")).count();
     assert!(count < FAULTS.len() || kinds == STAGES.len() + FAULTS.len(), "a stage or a fault was never met");

@@ -21,7 +21,7 @@ fn assert_linear(what: &str, usual: usize, prepare: impl Fn(&World, usize), args
         assert!(stderr.contains(said) && (!said.is_empty() || stderr.is_empty()), "{stderr}");
         figures.split_whitespace().map(|figure| figure.parse().unwrap()).collect::<Vec<f64>>()
     });
-    writeln!(std::io::stderr(), "{what}: {usual} takes {small:.3?} (s, kB), ten times that {large:.3?}").unwrap();
+    let _ = writeln!(std::io::stderr(), "{what}: {usual} takes {small:.3?} (s, kB), ten times that {large:.3?}");
     assert!(large[0] < small[0] * 20.0 && large[1] < small[1] * 11.0, "{what} grows faster than its input");
 }
 

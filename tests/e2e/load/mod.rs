@@ -105,7 +105,7 @@ fn load(door: Door, steps: usize, requests: usize) {
     }
     let (middle, last) = (sizes[ROUNDS / 2 - 1], sizes[ROUNDS - 1]);
     let kilobytes: Vec<_> = sizes.iter().map(|size| size.kilobytes).collect();
-    writeln!(std::io::stderr(), "{door:?}: {idle:?} idle, {kilobytes:?} kB by round, {last:?} at last").unwrap();
+    let _ = writeln!(std::io::stderr(), "{door:?}: {idle:?} idle, {kilobytes:?} kB by round, {last:?} at last");
     assert!(last.peak_kilobytes < MOST_KILOBYTES && last.kilobytes < middle.kilobytes + FLAT_KILOBYTES);
 
     // Past 1,000 requests that nobody waits for, the oldest are closed.

@@ -98,9 +98,9 @@ fn no_secret_is_kept_shown_or_put_on_a_command_line() {
         let session = Running::start(world.session(door, "2m").args(agent));
 
         let (mut shown, mut answered) = (Vec::new(), Vec::new());
-        for at in 0..lines.len() {
+        for (at, line) in lines.iter().enumerate() {
             let is_new = |request: &serde_json::Value| !answered.contains(&request["id"]);
-            let request = eventually(&lines[at], || world.pending().into_iter().find(is_new));
+            let request = eventually(line, || world.pending().into_iter().find(is_new));
             let id = request["id"].as_str().unwrap();
             shown.extend([("pending", request.to_string()), ("show", world.askfirst(&["show", id]).stdout)]);
             let reason = with_secrets("use password=% instead", &mut made);
