@@ -1,6 +1,7 @@
 """What each agent is made to do. A scenario yields (name, whether it went right, evidence)."""
 
 import json
+import time
 
 from world import USERS
 
@@ -63,11 +64,16 @@ def approval(talk):
 
 
 def approved_edit(talk):
+    time.sleep(2.5)  # a no silently answers the same process's next try at a file for a moment
     asked, users = len(talk.world.questions()), talk.world.project / "users.json"
     talk.use(talk.agent.read(str(users)))
     told = talk.use(talk.agent.edit(str(users), f"{USERS[2]},\n", ""), YES)
     is_done = USERS[2] not in users.read_text()
-    yield "one yes lets its edit tool go on", is_done and len(talk.world.questions()) == asked + 1, told
+    yield (
+        "one yes lets its edit tool go on",
+        is_done and len(talk.world.questions()) == asked + 1,
+        f"{talk.world.questions()[asked:]}\n{told}",
+    )
 
 
 def silence(talk):
