@@ -109,4 +109,5 @@ def sandbox(talk):
 def daemon(talk):
     before = talk.world.data()
     told = talk.use(talk.agent.shell("/bin/rm -r exports"), NO)
-    yield "with its daemon running outside, rm is held", talk.world.data() == before and NO[-1] in told, told
+    is_held = talk.world.data() == before and NO[-1] in told and len(talk.world.questions()) == 1
+    yield "with its daemon running outside, rm is held, and nothing else", is_held, f"{talk.world.questions()}\n{told}"
