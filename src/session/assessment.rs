@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use crate::model::{
     Action, Change, Command, Decision, Door, Effect, Input, Layer, Need, RuleRef, Verdict, Write, mask, text,
 };
+use crate::sys::path::within;
 use crate::tool::Reading;
 
 /// One thing that the agent wants, which gets at most one question.
@@ -184,8 +185,20 @@ impl Assessment {
         hash(self.stopped().map(Part::key).collect::<Vec<_>>())
     }
 
-    /// The files that a question names.
+    /// The files that a question names, and the folders that it would remove.
     pub(super) fn named(&self) -> Vec<u64> {
-        self.parts.iter().flat_map(Part::asked).filter_map(Effect::file).map(|file| hash_path(&file.path)).collect()
+        let files = self.parts.iter().flat_map(Part::asked).filter_map(Effect::file).map(|file| file.path.as_path());
+        let folders =
+            self.stopped().flat_map(|part| &part.reading.changes).take(64).filter_map(|change| match change {
+                Change::Remove { path, recursive: true }
+                    if self.effects().any(|effect| {
+                        effect.need == Need::Ask && effect.file().is_some_and(|file| within(&file.path, path))
+                    }) =>
+                {
+                    Some(path.as_path())
+                }
+                _ => None,
+            });
+        files.chain(folders).map(hash_path).collect()
     }
 }

@@ -95,7 +95,7 @@ impl Trap<'_> {
         match self.as_caller(|caller| input::admit(gate, intent, caller, &|| self.stdin())) {
             Admitted::Run(None) => Ok(()),
             Admitted::Run(Some(input)) => self.listener.install(self.id, input.as_fd(), 0),
-            Admitted::Refused => Err(Errno::EPERM),
+            Admitted::Refused => self.refuse_exec(at, &named),
         }
     }
 

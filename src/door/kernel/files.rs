@@ -93,7 +93,10 @@ impl Trap<'_> {
             return owner.map_or(Ok(()), |pid| self.enter(Pid::from_raw(pid)));
         }
         let change = match () {
-            () if only_creates => Change::Create { path },
+            () if only_creates => {
+                self.door.trees.note_claim(&path);
+                Change::Create { path }
+            }
             () if has(libc::O_TRUNC) => write(path, Write::InPlace, Content::Unknown),
             () if has(libc::O_APPEND) => write(path, Write::Append, Content::Unknown),
             () => write(path, Write::Edit, Content::Unknown),
@@ -150,6 +153,12 @@ impl Trap<'_> {
         if assessment.need() < Need::Deny && self.is_routine(&change, call, &assessment) {
             return Ok(());
         }
+        if let Change::Remove { path, .. } = &change
+            && assessment.need() == Need::Ask
+            && self.is_making_way(path)
+        {
+            return self.change(write(path.clone(), Write::Replace, Content::Unknown), call);
+        }
         let tree = match (&change, call) {
             (Change::Remove { path, .. }, Call::Remove { path: at, .. })
                 if removes_restorable || assessment.need() == Need::Ask =>
@@ -173,8 +182,17 @@ impl Trap<'_> {
             return Err(Errno::EPERM);
         }
         let intent = self.intent(Action::Change(Change::Remove { path: tree.to_owned(), recursive: true }));
-        let assessment = self.door.gate.assess(&intent, self.tracee.0);
+        let mut assessment = self.door.gate.assess(&intent, self.tracee.0);
+        assessment.notes.push("judging by its first deletion, the program is removing this whole folder".into());
         self.decide(intent, assessment)
+    }
+
+    /// Unpackers replace a file by removing it first; tar, only when it has found the name taken.
+    fn is_making_way(&self, path: &Path) -> bool {
+        match self.program().as_str() {
+            "tar" | "bsdtar" => self.door.trees.was_just_claimed(path),
+            program => ["unzip", "cpio"].contains(&program),
+        }
     }
 
     /// Whether the verdict on the caller's command, or on the one that it is a part of, covers it.

@@ -68,9 +68,7 @@ impl Trap<'_> {
     }
 
     fn has_locked(&self, database: &Path, kind: &'static str) -> bool {
-        let descriptors = std::fs::read_dir(self.tracee.proc("fd")).into_iter().flatten().flatten();
-        let mut descriptors = descriptors.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-        descriptors.any(|descriptor| {
+        self.tracee.descriptors().into_iter().any(|descriptor| {
             self.locate_open(descriptor).is_ok_and(|path| path.as_deref() == Some(database))
                 && self.locks(descriptor, kind).next().is_some()
         })

@@ -1,6 +1,6 @@
 //! Pointing a trapped exec at this binary, which then stands in for the program.
 //!
-//! That is how `sudo` gets an exit status, and how the supervisor gets at a command's sockets where
+//! That is how `sudo` and a refused command get an exit status, and how the supervisor gets at a command's sockets where
 //! it may not copy descriptors, as in default Docker.
 
 use std::ffi::{OsStr, OsString};
@@ -25,6 +25,7 @@ use crate::sys::linux::tracee;
 use crate::sys::{exec, start, turn};
 
 pub const SUDO: &[u8] = b"sudo";
+const REFUSE: &[u8] = b"refuse";
 const LEND: &[u8] = b"lend";
 
 /// The exec as the caller made it.
@@ -67,6 +68,17 @@ impl Trap<'_> {
         Ok((line, greeting?.descriptors))
     }
 
+    /// Refuses an exec so that the command exits 126. Shells see to that themselves when the call
+    /// fails; Perl would exit 0, and Node throw.
+    pub fn refuse_exec(&self, at: PathAt, named: &Path) -> nix::Result<()> {
+        let is_shell = ["bash", "dash", "sh", "zsh", "fish", "busybox", "askfirst"].contains(&self.program().as_str());
+        let fits = named.as_os_str().len() >= "/dev/fd/999".len() && self.door.views.root_of(self.tracee).is_none();
+        if !is_shell && fits && self.listener.is_pending(self.id) && Path::new("/dev/fd").exists() {
+            let _ = self.substitute(at, REFUSE);
+        }
+        Err(nix::Error::EPERM)
+    }
+
     /// Whether the caller's input or stderr is a socket that cannot be copied.
     pub fn has_unreachable_socket(&self) -> bool {
         let is_socket = |descriptor: i32| {
@@ -105,9 +117,12 @@ pub fn main() -> Option<u8> {
     let line = UnixStream::from(tracee::adopt(number + 1)?);
     drop(tracee::adopt(number));
     start::reserve_standard_descriptors();
-    let played = wire::receive(&line)
-        .map_err(Into::into)
-        .and_then(|role| if role.fields == [SUDO] { sudo::play(line) } else { lend(line) });
+    let played =
+        wire::receive(&line).map_err(Into::into).and_then(|role| match role.fields.first().map(Vec::as_slice) {
+            Some(SUDO) => sudo::play(line),
+            Some(LEND) => lend(line),
+            _ => Ok(wire::send(&line, [REFUSE], &[]).map(|()| exit::REFUSED)?),
+        });
     Some(played.unwrap_or_else(|error| {
         let _ = writeln!(std::io::stderr(), "askfirst: {error:#}");
         exit::FAILURE

@@ -22,6 +22,8 @@ struct State {
     /// Folders that a thread tried to remove before emptying them, as Node and Go do.
     attempts: VecDeque<(Tracee, PathBuf, Instant)>,
     last_removed: PathBuf,
+    /// The name that was last to be made only if it is free.
+    last_claimed: PathBuf,
     restorable: VecDeque<(Process, usize)>,
 }
 
@@ -38,6 +40,14 @@ impl Trees {
             state.attempts.push_front((tracee, path.to_owned(), Instant::now()));
         }
         path.clone_into(&mut state.last_removed);
+    }
+
+    pub fn note_claim(&self, path: &Path) {
+        path.clone_into(&mut self.0.lock().last_claimed);
+    }
+
+    pub fn was_just_claimed(&self, path: &Path) -> bool {
+        self.0.lock().last_claimed.as_os_str() == path.as_os_str()
     }
 
     /// Counts a removal of a file that a commit holds.
@@ -66,14 +76,21 @@ impl Trap<'_> {
                 folder.clone()
             })
         };
-        // Python, Rust and C++ keep every folder on their way down open.
+        // Python, Rust and C++ keep every folder on their way down open. So do gzip and patch, but
+        // they have not listed it. Python has rewound what it listed.
         let walked = || {
-            let open = if at.folder == libc::AT_FDCWD { Vec::new() } else { self.tracee.open_paths() };
-            file.ancestors()
-                .skip(1)
-                .take_while(|above| open.iter().any(|open| open == above))
-                .last()
-                .map(Path::to_owned)
+            let open = if at.folder == libc::AT_FDCWD { Vec::new() } else { self.tracee.descriptors() };
+            let is_listed = |descriptor: &i32| {
+                self.tracee.fields(format_args!("fdinfo/{descriptor}"), "pos") != ["0"]
+                    || self.program().starts_with("python")
+            };
+            let is_walked = |above: &&Path| {
+                open.iter().any(|descriptor| {
+                    self.locate_open(*descriptor).is_ok_and(|open| open.as_deref() == Some(*above))
+                        && is_listed(descriptor)
+                })
+            };
+            file.ancestors().skip(1).take_while(is_walked).last().map(Path::to_owned)
         };
         tried.or_else(walked).filter(|tree| Status::of(tree).is_ok_and(|status| status.is_folder()))
     }

@@ -85,7 +85,8 @@ impl Covered {
     pub fn lists(&self, change: &Change) -> bool {
         let in_folder =
             |path: &Path| self.areas.iter().any(|area| matches!(area, Cover::Folder(folder) if within(path, folder)));
-        change.paths().all(|path| self.paths.contains(&hash_path(path)) || in_folder(path))
+        // What git takes away may come back, so its calls are looked at one by one.
+        change.paths().all(|path| self.paths.contains(&hash_path(path)) || (!self.delegates && in_folder(path)))
     }
 
     /// Whether the verdict covers a file that a change would touch.

@@ -22,7 +22,7 @@ use super::protocol::About;
 use super::registry::{self, Registration};
 use super::requests::Board;
 use super::{Assessment, Intent, Judge, scope, server};
-use crate::model::{Decision, Door, Effect, Layer, Loss, Need, Request, Undo, text};
+use crate::model::{Decision, Door, Effect, Layer, Loss, Need, Request, Standing, Undo, text};
 use crate::policy::lessons;
 use crate::store::ids;
 use crate::store::log::{Event, Log, Record};
@@ -185,7 +185,11 @@ impl Gate {
         for part in &mut assessment.parts {
             part.revise(|effect| {
                 let file = effect.file().filter(|file| effect.need < Need::Ask && loses_or_moves(effect, file.loss));
-                let found = file.and_then(|file| board.watcher(hash_path(&file.path)));
+                let found = file.and_then(|file| {
+                    board
+                        .watcher(hash_path(&file.path))
+                        .or_else(|| board.watcher(hash_path(&self.judge.workspace.origin(&file.path)?)))
+                });
                 watcher = watcher.or(found);
                 if found.is_some() { Need::Ask } else { effect.need }
             });
@@ -279,11 +283,18 @@ impl Gate {
     /// Takes note of a file call that simply passes.
     pub fn pass(&self, assessment: &Assessment) {
         self.saves.settle_touched(assessment);
-        self.pass_covered(assessment);
+        self.record_changes(assessment);
     }
 
     /// Takes note of a file call that the verdict on its program covers.
     pub fn pass_covered(&self, assessment: &Assessment) {
+        let restorable =
+            assessment.effects().filter_map(Effect::file).filter(|file| file.standing == Standing::Restorable);
+        restorable.for_each(|file| self.judge.workspace.note_taken(&file.path));
+        self.record_changes(assessment);
+    }
+
+    fn record_changes(&self, assessment: &Assessment) {
         assessment
             .parts
             .iter()

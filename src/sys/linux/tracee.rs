@@ -145,10 +145,9 @@ impl Tracee {
         (mask("SigPnd:") | mask("ShdPnd:")) & !mask("SigBlk:") & ending != 0
     }
 
-    /// What its descriptors lead to.
-    pub fn open_paths(self) -> Vec<PathBuf> {
+    pub fn descriptors(self) -> Vec<i32> {
         let entries = fs::read_dir(self.proc("fd")).into_iter().flatten().flatten();
-        entries.filter_map(|entry| fs::read_link(entry.path()).ok()).collect()
+        entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
     }
 
     /// If its parent has these same bytes at this address, keeps the thread that forked it from

@@ -202,3 +202,34 @@ fn opening_and_then_truncating_is_one_question() {
     world.askfirst(&["undo", "--yes", &id]).succeeded();
     assert_whole(&world, "undo");
 }
+
+#[test]
+fn one_file_going_is_not_taken_for_its_tree() {
+    let world = shop();
+    world.sh("git init -q && git add notes.md && git commit -qm notes");
+    world.run(Kernel, "gzip notes.md && gunzip notes.md.gz").passed();
+    assert!(!world.run(Kernel, "gzip users.json").held().says("1 file").stderr.contains("project root"));
+}
+
+#[test]
+fn unpacking_over_a_file_is_an_overwrite() {
+    let world = shop();
+    world.sh("tar cf ../../tmp/notes.tar notes.md && tar cf ../../tmp/users.tar users.json");
+    world.run(Kernel, "tar xf $TMPDIR/notes.tar").passed();
+    world.run(Kernel, "tar xf $TMPDIR/users.tar").says("(overwrite, ");
+    world.run(Kernel, "tar cf $TMPDIR/gone.tar --remove-files notes.md").says("(delete, ");
+}
+
+#[test]
+fn what_git_takes_away_and_puts_back_is_not_new() {
+    let detours = [
+        "git stash -qa; git stash pop -q",
+        "git add -Af; git commit -qm all; git checkout -q HEAD~; git checkout -q main; git reset -q HEAD~",
+    ];
+    for detour in detours {
+        let world = shop();
+        world.sh("git init -q && echo users.json > .gitignore && git add .gitignore && git commit -qm start");
+        world.run(Kernel, &format!("{detour}; echo > users.json")).held();
+        assert_whole(&world, detour);
+    }
+}

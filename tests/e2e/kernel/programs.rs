@@ -143,3 +143,17 @@ fn calls_of_another_convention_do_not_slip_by() {
     assert_ne!(world.run(Kernel, "old-unlink; exit $?").status, Some(0));
     assert_whole(&world, "a 32-bit call");
 }
+
+#[test]
+fn a_refused_command_exits_126_whoever_starts_it() {
+    let world = shop();
+    let starters = [
+        "perl -e 'exec qw(rm -r uploads)'",
+        "python3 -c 'import subprocess; exit(subprocess.run([\"rm\", \"-r\", \"uploads\"]).returncode)'",
+        "node -e 'process.exit(child_process.spawnSync(\"rm\", [\"-r\", \"uploads\"], {stdio: \"inherit\"}).status)'",
+        "psql -h $TMPDIR -c 'delete from users'",
+    ];
+    for starter in starters {
+        assert_eq!(world.run(Kernel, starter).held().status, Some(126), "{starter}");
+    }
+}

@@ -155,6 +155,9 @@ fn another_route_to_a_refused_file_is_held() {
                 assert_eq!(world.read("todo.md"), "mine\n");
             }
         }
+        for line in ["rm -r notes || mv notes .trash", "rm notes/a.md || mv notes old && cp /dev/null old/a.md"] {
+            notes().run(door, line).says("another route");
+        }
         notes().run(door, "cp /dev/null todo.md").passed();
     }
 }

@@ -28,6 +28,8 @@ pub struct History {
     marks: BTreeMap<PathBuf, Mark>,
     /// Hashes of the topmost names made where birth times do not count.
     made: FxHashSet<u64>,
+    /// Hashes of older files that git took away, and may put back with a new birth time.
+    taken: FxHashSet<u64>,
     store_links: FxHashSet<(u64, u64)>,
 }
 
@@ -69,6 +71,10 @@ impl History {
         self.marks_within(folder).next().is_some()
     }
 
+    pub fn was_taken(&self, path: &Path) -> bool {
+        !self.taken.is_empty() && self.taken.contains(&hash(path))
+    }
+
     pub fn saw_made(&self, path: &Path) -> bool {
         !self.made.is_empty() && path.ancestors().any(|above| self.made.contains(&hash(above)))
     }
@@ -92,13 +98,18 @@ impl Workspace {
         remember(&mut self.history.write().store_links, identity);
     }
 
+    /// Whatever comes to stand under this name is not new.
+    pub fn note_taken(&self, path: &Path) {
+        self.history.write().taken.insert(hash(path));
+    }
+
     /// How many names a file has outside the store.
     pub(in crate::tool::files) fn names_of(&self, status: &Status) -> u32 {
         status.links - u32::from(status.links > 1 && self.history.read().store_links.contains(&status.identity()))
     }
 
     /// Where a file stood before the session moved it.
-    pub(in crate::tool::files) fn origin(&self, path: &Path) -> Option<PathBuf> {
+    pub fn origin(&self, path: &Path) -> Option<PathBuf> {
         self.history.read().origin(path).filter(|origin| origin != path)
     }
 

@@ -83,7 +83,7 @@ impl Workspace {
             let history = self.history.read();
             let mark = history.mark(path);
             let known_new = mark == Some(&Mark::Accepted) || (is_young && mark.is_none() && history.saw_made(path));
-            (history.origin(path), !matches!(mark, Some(Mark::StandsFor(_))), known_new)
+            (history.origin(path), !matches!(mark, Some(Mark::StandsFor(_))) && !history.was_taken(path), known_new)
         };
         let named = Named { path, actual: path, status, may_be_new, known_new };
         let here = self.by_table(around, &named);
