@@ -20,7 +20,7 @@ use crate::tool::helper::Helpers;
 use crate::tool::{self, Reading, Scene, launcher};
 
 /// How long a look at the rules files holds. Less than it takes to save one and start a command.
-const FRESH: Duration = Duration::from_millis(1);
+const FRESH: Duration = Duration::from_millis(2);
 /// How long before a rules file that broke during the session is read again.
 const RETRY: Duration = Duration::from_millis(200);
 const MOST_LAYERS: usize = 16;

@@ -149,6 +149,7 @@ impl Board {
     pub fn watch(&mut self, serial: u64, until: Option<Instant>) {
         if let Some(question) = self.questions.get(&serial) {
             let id: Arc<str> = question.request.id.as_str().into();
+            self.watched.reserve(question.named.len());
             self.watched.extend(question.named.iter().map(|path| (*path, (until, id.clone()))));
         }
     }

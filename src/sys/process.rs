@@ -58,6 +58,15 @@ impl Process {
     }
 }
 
+/// Now, on the clock of `Process::started`.
+pub fn now() -> u64 {
+    #[cfg(target_os = "linux")]
+    let (clock, per_second) = (nix::time::ClockId::CLOCK_BOOTTIME, 100);
+    #[cfg(not(target_os = "linux"))]
+    let (clock, per_second) = (nix::time::ClockId::CLOCK_REALTIME, 1_000_000);
+    clock.now().map_or(0, |now| (std::time::Duration::from(now).as_micros() * per_second / 1_000_000) as u64)
+}
+
 /// A process's arguments, its name first.
 #[cfg(target_os = "linux")]
 pub fn arguments(pid: Pid) -> io::Result<Vec<OsString>> {

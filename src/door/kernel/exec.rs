@@ -58,13 +58,14 @@ impl Trap<'_> {
         if self.is_admitted_already() {
             return Ok(());
         }
-        let mut args = self.readable(self.tracee.read_strings(argv))?;
+        let mut memory = self.tracee.memory();
+        let mut args = self.readable(memory.strings(argv))?;
         let argv0 = if args.is_empty() { OsString::new() } else { args.remove(0) };
         let Some(name) = program.known_as(&named, &argv0, &status, judge) else { return Ok(()) };
-        if self.inherits_verdict(&status) {
+        if name.starts_with("git") && self.inherits_verdict(&status) {
             return Ok(());
         }
-        let env = self.readable(self.tracee.read_strings(envp))?.iter().filter_map(split_variable).collect();
+        let env = self.readable(memory.strings(envp))?.iter().filter_map(split_variable).collect();
         let cwd = self.locate_open(libc::AT_FDCWD)?.unwrap_or_else(|| self.tracee.link_to(libc::AT_FDCWD));
         let path = if named.is_absolute() && !file.starts_with("/proc") {
             Some(file)

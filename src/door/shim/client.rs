@@ -24,6 +24,8 @@ pub fn main() -> Option<u8> {
 
 fn stand_in(shelf: &Shelf, name: &OsStr, started_by: &Path) -> io::Result<u8> {
     let (stdin, stderr) = (exec::standard(0), exec::standard(2));
+    // First, so that the supervisor wakes while the call is put together.
+    let connected = socket::connect(&shelf.socket());
     let mut args = std::env::args_os();
     let called = args.next().unwrap_or_else(|| name.to_owned());
     let command = Command {
@@ -36,14 +38,14 @@ fn stand_in(shelf: &Shelf, name: &OsStr, started_by: &Path) -> io::Result<u8> {
     };
     let mut call = Outgoing { command, may_come_back: false, stdin, stderr };
     if name == LOOK {
-        return socket::connect(&shelf.socket()).and_then(|stream| call.make(&stream)).map(|_| 0).or(Ok(0));
+        return connected.and_then(|stream| call.make(&stream)).map(|_| 0).or(Ok(0));
     }
 
     let found =
         find(shelf, name, &call.command).ok_or_else(|| io::Error::new(io::ErrorKind::NotFound, "command not found"))?;
     call.command.path = Some(found.program.clone());
     call.may_come_back = found.trail.is_some();
-    let admitted = match socket::connect(&shelf.socket()) {
+    let admitted = match connected {
         Ok(stream) => call.make(&stream).unwrap_or_else(|error| alone::judge(shelf, &call.command, None, &error)),
         Err(error) => alone::judge(shelf, &call.command, stdin, &error),
     };

@@ -13,7 +13,7 @@ use crate::session::assessment::{hash, hash_path};
 use crate::session::requests::Moment;
 use crate::session::{Assessment, Intent, Part};
 use crate::sys::path::within;
-use crate::sys::process::{Pid, Process};
+use crate::sys::process::{self, Pid, Process};
 use crate::tool::Cover;
 use crate::tool::files::Workspace;
 
@@ -38,7 +38,8 @@ pub struct Covered {
 }
 
 struct Holder {
-    process: Process,
+    /// A process that started later only has the same number.
+    given: u64,
     seen: Instant,
     covered: Arc<Covered>,
 }
@@ -153,17 +154,16 @@ impl Covers {
     }
 
     pub fn give(&self, pid: Pid, covered: Arc<Covered>) {
-        let Ok(process) = Process::of(pid) else { return };
         let mut state = self.0.lock();
         if state.holders.len() >= state.sweep_at {
             state.holders.retain(|pid, _| nix::sys::signal::kill(*pid, None).is_ok());
-            state.sweep_at = 2 * state.holders.len() + 8;
+            state.sweep_at = 2 * state.holders.len() + 16;
         }
         if !covered.scripts.is_empty() {
             state.readers.retain(|(reader, _)| reader.is_alive());
-            state.readers.push((process.clone(), covered.clone()));
+            state.readers.extend(Process::of(pid).map(|process| (process, covered.clone())));
         }
-        state.holders.insert(pid, Holder { process, seen: Instant::now(), covered });
+        state.holders.insert(pid, Holder { given: process::now(), seen: Instant::now(), covered });
     }
 
     /// What this very process may do.
@@ -171,7 +171,7 @@ impl Covers {
         let mut state = self.0.lock();
         let holder = state.holders.get_mut(&pid)?;
         if holder.seen.elapsed() > SURELY_SAME {
-            if !holder.process.is_alive() {
+            if !Process::of(pid).is_ok_and(|process| process.started <= holder.given && !process.exited) {
                 state.holders.remove(&pid);
                 return None;
             }

@@ -354,6 +354,7 @@ impl Gate {
             if let Some(question) = board.questions.get(&serial).filter(|question| question.request.waiting) {
                 let _ = self.log.append(&self.record_of(Event::Expired, &question.request));
             }
+            board.questions.get_mut(&serial).into_iter().for_each(|question| question.named.clear());
             board.close(serial, None);
         }
         drop(board);

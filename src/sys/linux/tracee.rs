@@ -22,21 +22,57 @@ const MOST_ARGUMENT_BYTES: usize = 8 << 20;
 #[derive(Clone, Copy)]
 pub struct Tracee(pub Pid);
 
-/// The page that was read last. Arguments mostly lie side by side.
-struct Window {
-    start: u64,
-    bytes: Vec<u8>,
+/// The pages that were read last. An exec's arguments and environment mostly lie in a few.
+pub struct Memory {
+    tracee: Tracee,
+    pages: Vec<(u64, Vec<u8>)>,
 }
 
-impl Window {
-    fn from(&mut self, tracee: Tracee, address: u64) -> nix::Result<&[u8]> {
+impl Memory {
+    /// From an address to the end of its page.
+    fn from(&mut self, address: u64) -> nix::Result<&[u8]> {
         let offset = address as usize % PAGE;
-        if self.bytes.is_empty() || self.start != address - offset as u64 {
-            self.start = address - offset as u64;
-            self.bytes.resize(PAGE, 0);
-            tracee.read(self.start, &mut self.bytes)?;
+        let start = address - offset as u64;
+        let at = match self.pages.iter().rposition(|(known, _)| *known == start) {
+            Some(at) => at,
+            None => {
+                let mut page = vec![0; PAGE];
+                self.tracee.read(start, &mut page)?;
+                self.pages.drain(..self.pages.len().saturating_sub(15));
+                self.pages.push((start, page));
+                self.pages.len() - 1
+            }
+        };
+        Ok(&self.pages[at].1[offset..])
+    }
+
+    /// An `argv` or `envp`.
+    pub fn strings(&mut self, array: u64) -> nix::Result<Vec<OsString>> {
+        let (mut strings, mut total) = (Vec::new(), 0);
+        if array == 0 {
+            return Ok(strings);
         }
-        Ok(&self.bytes[offset..])
+        loop {
+            let slot = array.wrapping_add(8 * strings.len() as u64);
+            let pointer = self.from(slot)?.first_chunk().copied().map_or_else(|| self.tracee.read_array(slot), Ok)?;
+            let (address, mut string) = (u64::from_ne_bytes(pointer), Vec::new());
+            if address == 0 {
+                return Ok(strings);
+            }
+            loop {
+                let piece = self.from(address.wrapping_add(string.len() as u64))?;
+                let end = memchr::memchr(0, piece);
+                string.extend(&piece[..end.unwrap_or(piece.len())]);
+                if total + string.len() > MOST_ARGUMENT_BYTES {
+                    return Err(Errno::E2BIG);
+                }
+                if end.is_some() {
+                    break;
+                }
+            }
+            total += string.len() + 8;
+            strings.push(OsString::from_vec(string));
+        }
     }
 }
 
@@ -72,36 +108,8 @@ impl Tracee {
         Err(Errno::ENAMETOOLONG)
     }
 
-    /// An `argv` or `envp`.
-    pub fn read_strings(self, array: u64) -> nix::Result<Vec<OsString>> {
-        let [mut pointers, mut text] = [(); 2].map(|()| Window { start: 0, bytes: Vec::new() });
-        let (mut strings, mut total) = (Vec::new(), 0);
-        if array == 0 {
-            return Ok(strings);
-        }
-        loop {
-            let slot = array.wrapping_add(8 * strings.len() as u64);
-            let pointer =
-                pointers.from(self, slot)?.first_chunk().copied().map_or_else(|| self.read_array(slot), Ok)?;
-            let (address, mut string) = (u64::from_ne_bytes(pointer), Vec::new());
-            if address == 0 {
-                break;
-            }
-            loop {
-                let piece = text.from(self, address.wrapping_add(string.len() as u64))?;
-                let end = memchr::memchr(0, piece);
-                string.extend(&piece[..end.unwrap_or(piece.len())]);
-                if total + string.len() > MOST_ARGUMENT_BYTES {
-                    return Err(Errno::E2BIG);
-                }
-                if end.is_some() {
-                    break;
-                }
-            }
-            total += string.len() + 8;
-            strings.push(OsString::from_vec(string));
-        }
-        Ok(strings)
+    pub fn memory(self) -> Memory {
+        Memory { tracee: self, pages: Vec::new() }
     }
 
     /// A name in its folder in `/proc`.

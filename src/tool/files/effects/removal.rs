@@ -33,7 +33,7 @@ pub fn remove(path: &Path, recursive: bool, scene: &Scene, effects: &mut Vec<Eff
     if !recursive || root.whole_folder {
         return effects.push(root.effect(&DELETE, Need::Pass, Loss::Removed));
     }
-    let found = match walk::below(path, scene) {
+    let (count, found) = match walk::below(path, scene) {
         Ok(found) => found,
         Err(why) => {
             let target = Target::Other(format!("would delete {}, but {why}", text::escape(path)));
@@ -42,7 +42,7 @@ pub fn remove(path: &Path, recursive: bool, scene: &Scene, effects: &mut Vec<Eff
     };
     let is_upkeep = matches!(inside.place.scratch, Scratch::Agent(2..)) || !root.is_old;
     let first = effects.len();
-    effects.reserve(found.len() + 1);
+    effects.reserve(count + 1);
     effects.extend(std::iter::once(root).chain(found).map(|mut found| {
         if matches!(found.scratch, Scratch::Agent(_)) && found.standing == Standing::Disposable && !is_upkeep {
             found.standing = Standing::Data;

@@ -50,8 +50,8 @@ struct Walk<'a> {
     changed: Condvar,
 }
 
-/// Everything below a folder, sorted by path, or why that cannot be known.
-pub fn below(root: &Path, scene: &Scene) -> Result<Vec<Found>, String> {
+/// How much is below a folder and all of it, folder by folder from the top, or why that cannot be known.
+pub fn below(root: &Path, scene: &Scene) -> Result<(usize, impl Iterator<Item = Found> + use<>), String> {
     let around = scene.workspace.surroundings(scene.workspace.place(root));
     let first = Task::List(Arc::new(Folder { path: root.to_owned(), around }));
     let walk =
@@ -74,12 +74,8 @@ pub fn below(root: &Path, scene: &Scene) -> Result<Vec<Found>, String> {
     fn key(found: &Found) -> &[u8] {
         found.path.as_os_str().as_bytes()
     }
-    // The batches are sorted, so this leaves the last sort long runs to merge.
     batches.sort_unstable_by(|one, other| one.first().map(key).cmp(&other.first().map(key)));
-    let mut found = Vec::with_capacity(count + 1);
-    found.extend(batches.into_iter().flatten());
-    found.sort_by(|one, other| key(one).cmp(key(other)));
-    Ok(found)
+    Ok((count, batches.into_iter().flatten()))
 }
 
 impl Walk<'_> {

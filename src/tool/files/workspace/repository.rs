@@ -26,7 +26,7 @@ pub struct Repository {
     latest: Mutex<Option<Arc<Snapshot>>>,
 }
 
-type Listing = FxHashMap<Vec<u8>, ObjectId>;
+pub type Listing = FxHashMap<Vec<u8>, ObjectId>;
 
 /// The repository at one moment. Each part is read when it is first needed.
 pub struct Snapshot {

@@ -4,11 +4,13 @@ use std::cell::LazyCell;
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+
+use globset::GlobSet;
 
 use super::history::Mark;
 use super::place::{Place, Scratch, Zone, tail};
-use super::repository::Snapshot;
+use super::repository::{Listing, Snapshot};
 use super::{Globs, Workspace, names};
 use crate::model::Standing;
 use crate::sys::path::within;
@@ -18,7 +20,8 @@ use crate::sys::status::Status;
 pub struct Surroundings {
     pub place: Arc<Place>,
     globs: Arc<Globs>,
-    git: std::sync::OnceLock<Option<Arc<Snapshot>>>,
+    git: OnceLock<Option<Arc<Snapshot>>>,
+    committed: OnceLock<Option<Arc<Listing>>>,
 }
 
 /// A file as one name describes it.
@@ -39,9 +42,13 @@ impl Surroundings {
     }
 }
 
-fn name_of(path: &Path) -> std::borrow::Cow<'_, str> {
+fn name_bytes(path: &Path) -> &[u8] {
     let bytes = path.as_os_str().as_bytes();
-    String::from_utf8_lossy(&bytes[memchr::memrchr(b'/', bytes).map_or(0, |slash| slash + 1)..])
+    &bytes[memchr::memrchr(b'/', bytes).map_or(0, |slash| slash + 1)..]
+}
+
+fn name_of(path: &Path) -> std::borrow::Cow<'_, str> {
+    String::from_utf8_lossy(name_bytes(path))
 }
 
 /// Whether a file shows that a build made it: by a template beside it, or by how it starts.
@@ -62,7 +69,7 @@ fn is_generated(path: &Path) -> bool {
 
 impl Workspace {
     pub(in crate::tool::files) fn surroundings(&self, place: Arc<Place>) -> Surroundings {
-        Surroundings { place, globs: self.globs.read().clone(), git: Default::default() }
+        Surroundings { place, globs: self.globs.read().clone(), git: OnceLock::new(), committed: OnceLock::new() }
     }
 
     pub(in crate::tool::files) fn around(&self, path: &Path) -> Surroundings {
@@ -108,18 +115,19 @@ impl Workspace {
         // In a repository that this session made, a commit does not make a file old.
         let is_git_old = place.repository.as_ref().is_some_and(|repository| !self.is_young(repository.born));
         let committed = LazyCell::new(|| {
-            let folder = file.path.parent().filter(|_| !is_folder)?;
-            around.git()?.listing(folder).get(file.path.file_name()?.as_bytes()).copied()
+            let listing = around.committed.get_or_init(|| Some(around.git()?.listing(file.path.parent()?))).as_ref()?;
+            listing.get(name_bytes(file.path)).copied().filter(|_| !is_folder)
         });
         let is_ignored = || around.git().is_some_and(|git| git.ignores(file.path, is_folder));
-        let in_disposable = around.globs.disposable.is_match(file.path)
+        let matches = |globs: &GlobSet| !globs.is_empty() && globs.is_match(file.path);
+        let in_disposable = matches(&around.globs.disposable)
             || scratch > Scratch::Ignored
             || (scratch == Scratch::Ignored && !is_folder && committed.is_none() && is_ignored());
         let is_scrap =
             !is_folder && (names::is_throwaway(name) || (place.git_folder.is_some() && names::is_git_scrap(name)));
 
         let holds_secret = || !is_folder && !is_new && self.is_secret_in(place, name);
-        if around.globs.protect.is_match(file.path)
+        if matches(&around.globs.protect)
             || self.is_guarded_in(around, file.path)
             || (!in_disposable && !is_scrap && ((in_old_git && !file.known_new && !is_young) || holds_secret()))
         {
