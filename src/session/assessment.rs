@@ -1,8 +1,10 @@
 //! What the agent wants, and what the tools and the policy make of it.
 
+use std::ffi::OsString;
 use std::hash::{BuildHasher, Hash};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use crate::model::{
     Action, Change, Command, Decision, Door, Effect, Input, Layer, Need, RuleRef, Verdict, Write, mask, text,
@@ -77,7 +79,9 @@ impl Intent {
             Action::Command(command) => Some(&command.env[..]),
             _ => None,
         });
-        text::escape(mask::values_of(env.unwrap_or_default(), &mask::secrets(line)))
+        // A file call comes with no environment, and most likely has the session's.
+        static SESSION: LazyLock<Vec<(OsString, OsString)>> = LazyLock::new(|| std::env::vars_os().collect());
+        text::escape(mask::values_of(env.unwrap_or_else(|| &SESSION), &mask::secrets(line)))
     }
 
     /// A call that the kernel door caught in the middle of a program's work.

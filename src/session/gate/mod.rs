@@ -183,8 +183,11 @@ impl Gate {
         let mut watcher = None;
         let loses_or_moves = |effect: &Effect, loss: Loss| loss != Loss::Nothing || effect.kind.id == "files.move";
         for part in &mut assessment.parts {
+            let is_asked = part.verdict.need() >= Need::Ask;
             part.revise(|effect| {
                 let file = effect.file().filter(|file| effect.need < Need::Ask && loses_or_moves(effect, file.loss));
+                // A request watches its own folders, and must read the same when it is checked again.
+                let file = file.filter(|file| !(is_asked && file.status.as_ref().is_some_and(|it| it.is_folder())));
                 let found = file.and_then(|file| {
                     board
                         .watcher(hash_path(&file.path))

@@ -154,7 +154,9 @@ fn is_plain(entry: &Entry) -> bool {
 pub fn borrow_objects(git_dir: &Path, objects: &Path) -> io::Result<()> {
     fs::create_dir_all(git_dir.join("refs"))?;
     fs::create_dir_all(git_dir.join("objects/info"))?;
-    fs::write(git_dir.join("objects/info/alternates"), objects.as_os_str().as_bytes())
+    // Quoted, since a newline in the path would end the entry.
+    let escaped: String = objects.as_os_str().as_bytes().iter().map(|byte| format!("\\{byte:03o}")).collect();
+    fs::write(git_dir.join("objects/info/alternates"), format!("\"{escaped}\"\n"))
 }
 
 /// Takes over the refs and what they are read with.

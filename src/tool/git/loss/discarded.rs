@@ -12,7 +12,7 @@ use gix::bstr::ByteSlice;
 
 use super::commits::Span;
 use super::status::{self, id_of};
-use crate::model::text::count;
+use crate::model::text::{count, escape};
 use crate::model::{DryRun, Effect, Style};
 use crate::store::saved::Saving;
 use crate::tool::git::shadow::Shadow;
@@ -83,7 +83,7 @@ fn show_files<T>(
 ) {
     for (number, file) in files.iter().enumerate().take(MOST_LISTED) {
         let (path, note) = head(file);
-        dry_run.push(Style::Header, format!("{}{note}", path.display()));
+        dry_run.push(Style::Header, format!("{}{note}", escape(path)));
         if scene.workspace.is_secret(&top.join(path)) {
             dry_run.push(Style::Detail, "(holds secrets, so not shown)");
         } else if number < MOST_DIFFED {
@@ -120,7 +120,7 @@ impl Preview for Discarded {
         }
         let number = count(self.lost.iter().map(|lost| &lost.path).collect::<BTreeSet<_>>().len(), "file");
         let deed = format!("discard uncommitted changes in {number}");
-        let place = if top == scene.workspace.project { String::new() } else { format!(" of {}", top.display()) };
+        let place = if top == scene.workspace.project { String::new() } else { format!(" of {}", escape(top)) };
         let limit = if self.by_choice { ", as far as hunks are picked" } else { "" };
         dry_run.push(Style::Plain, format!("would {deed}{place}{limit}"));
         let ids = self
@@ -142,7 +142,7 @@ impl Preview for Discarded {
             show_diff(dry_run, now.as_deref(), side(&blobs, lost.target.as_deref()));
         });
         super::summarize(&mut dry_run, &[deed]);
-        dry_run.bound_to = self.lost.iter().map(|lost| format!("{} {}", lost.path.display(), lost.id)).collect();
+        dry_run.bound_to = self.lost.iter().map(|lost| format!("{} {}", escape(&lost.path), lost.id)).collect();
         dry_run.undo = files::save::promise(&self.effects, scene);
         if self.lost.iter().any(|lost| !lost.in_file) {
             dry_run.undo =

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail};
 use percent_encoding::percent_decode;
 
 use super::Feed;
-use crate::model::Standing;
+use crate::model::{Standing, text};
 use crate::sys::status::Status;
 use crate::tool::Cover;
 use crate::tool::sql::database::Database;
@@ -91,7 +91,7 @@ fn database(script: &Script, name: &[u8], is_read_only: bool) -> Database {
         // A program that the script ran may have put anything there.
         _ => !script.ran_program && !crate::sys::path::names_own_descriptor(&path),
     };
-    let database = Database::new(Dialect::Sqlite, path.display().to_string());
+    let database = Database::new(Dialect::Sqlite, text::escape(&path));
     Database { is_scratch, is_read_only: is_read_only || mode == "ro", path: Some(path.into()), ..database }
 }
 
