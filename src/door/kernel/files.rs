@@ -39,6 +39,9 @@ fn write(path: PathBuf, how: Write, content: Content) -> Change {
 
 impl Trap<'_> {
     pub fn file_call(&self, call: Call) -> nix::Result<()> {
+        if self.needs_no_look(call) {
+            return Ok(());
+        }
         let change = match call {
             Call::Open { path, flags } => return self.open(path, flags),
             Call::OpenHow { path, how } => return self.open_how(path, how),
@@ -64,6 +67,26 @@ impl Trap<'_> {
             _ => return Err(Errno::ENOSYS),
         };
         change.map_or(Ok(()), |change| self.change(change, call))
+    }
+
+    /// Most calls of a busy session are git's in its own folder, or those of an `rm` of scratch folders.
+    fn needs_no_look(&self, call: Call) -> bool {
+        let Some(covered) = self.door.gate.covers.of(self.tracee.0) else { return false };
+        let is_gits = |at: PathAt| {
+            self.tracee.read_path(at.address).is_ok_and(|path| {
+                let bytes = path.as_os_str().as_bytes();
+                (bytes.starts_with(b".git/") || is_in_dot_git(&path)) && memchr::memmem::find(bytes, b"..").is_none()
+            })
+        };
+        match call {
+            Call::Remove { .. } if covered.removes_only_scratch => self.door.views.root_of(self.tracee).is_none(),
+            _ if !covered.delegates => false,
+            Call::Open { path, .. } | Call::Remove { path, .. } | Call::Create { path } | Call::Alter { path } => {
+                is_gits(path)
+            }
+            Call::Rename { from, to, .. } | Call::Link { from, to, .. } => is_gits(from) && is_gits(to),
+            _ => false,
+        }
     }
 
     fn open_how(&self, path: PathAt, how: u64) -> nix::Result<()> {

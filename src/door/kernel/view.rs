@@ -5,7 +5,7 @@
 use std::ffi::OsString;
 use std::fs;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -70,6 +70,11 @@ fn mounts(mountinfo: &Path) -> Vec<Mount> {
 
 fn joined(folder: &Path, rest: &[u8]) -> PathBuf {
     if rest.is_empty() { folder.to_owned() } else { folder.join(std::ffi::OsStr::from_bytes(rest)) }
+}
+
+/// Whether an absolute path has no empty component, `.` or `..`.
+fn is_plain(path: &Path) -> bool {
+    path.as_os_str().as_bytes().split(|byte| *byte == b'/').skip(1).all(|name| !matches!(name, b"" | b"." | b".."))
 }
 
 /// A path in a process's view, as the supervisor can open it.
@@ -142,7 +147,7 @@ impl Trap<'_> {
         };
         let is_one_name = !follow && !bytes.contains(&b'/');
         let mut resolved = match root.is_none() && (is_one_name || has_no_links(to_walk)) {
-            true if to_walk.components().all(|part| part != Component::ParentDir) => to_walk.components().collect(),
+            true if is_plain(to_walk) => to_walk.to_owned(),
             true => path::walk(to_walk, |_| None),
             false => path::walk(to_walk, |link| self.read_link(link, root.as_deref())),
         };

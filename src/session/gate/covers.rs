@@ -34,6 +34,8 @@ pub struct Covered {
     /// The file that the process was about to run then.
     started_from: Option<PathBuf>,
     pub delegates: bool,
+    /// It is an `rm` of nothing but folders that are disposable through and through.
+    pub removes_only_scratch: bool,
     pub approved: bool,
 }
 
@@ -145,6 +147,9 @@ impl Covers {
             ..Covered::default()
         };
         assessment.parts.iter().for_each(|part| covered.take_in(part));
+        covered.removes_only_scratch = matches!(&assessment.parts[..], [part] if part.command().is_some_and(|command| command.program == "rm")
+            && part.effects().len() == part.reading.changes.len()
+            && part.effects().iter().all(|effect| effect.file().is_some_and(|file| file.whole_folder)));
         if approved
             || covered.delegates
             || !(covered.paths.is_empty() && covered.areas.is_empty() && covered.scripts.is_empty())
