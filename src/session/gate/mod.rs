@@ -22,7 +22,7 @@ use super::protocol::About;
 use super::registry::{self, Registration};
 use super::requests::Board;
 use super::{Assessment, Intent, Judge, scope, server};
-use crate::model::{Decision, Door, Effect, Layer, Loss, Need, Request, Standing, Undo, text};
+use crate::model::{Decision, Door, Effect, FileTarget, Layer, Loss, Need, Request, Standing, Undo, text};
 use crate::policy::lessons;
 use crate::store::ids;
 use crate::store::log::{Event, Log, Record};
@@ -181,11 +181,13 @@ impl Gate {
             return assessment;
         }
         let mut watcher = None;
-        let loses_or_moves = |effect: &Effect, loss: Loss| loss != Loss::Nothing || effect.kind.id == "files.move";
+        // A folder is watched for moves only. It cannot be removed before its files, which are watched too.
+        let loses = |file: &FileTarget| file.loss != Loss::Nothing && !file.status.is_some_and(|it| it.is_folder());
+        let loses_or_moves = |effect: &Effect, file: &FileTarget| loses(file) || effect.kind.id == "files.move";
         for part in &mut assessment.parts {
             let is_asked = part.verdict.need() >= Need::Ask;
             part.revise(|effect| {
-                let file = effect.file().filter(|file| effect.need < Need::Ask && loses_or_moves(effect, file.loss));
+                let file = effect.file().filter(|file| effect.need < Need::Ask && loses_or_moves(effect, file));
                 // A request watches its own folders, and must read the same when it is checked again.
                 let file = file.filter(|file| !(is_asked && file.status.as_ref().is_some_and(|it| it.is_folder())));
                 let found = file.and_then(|file| {
