@@ -3,6 +3,7 @@
 //! It runs on the way of passing calls, so it scans by hand instead of compiling patterns.
 
 mod names;
+mod nested;
 mod options;
 mod scan;
 
@@ -27,6 +28,7 @@ pub fn arguments(program: &str, args: &[OsString]) -> Vec<OsString> {
         let word = word.as_bytes();
         let mut found = scan::secrets(word);
         found.extend(reader.secret_in(word).or_else(|| assigned_in(word)).map(|start| start..word.len()));
+        found.extend(reader.login_in(word));
         // It may be a whole line, as for `sh -c`.
         found.extend(options::in_line(word));
         OsString::from_vec(masked(word, found))

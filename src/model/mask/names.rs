@@ -6,7 +6,9 @@ const ENDINGS: &str = "password passwd passphrase secret token apikey accesskey 
 /// These count only as a whole last word.
 const LAST_WORDS: &str = "pass pwd pw auth cvv cvc otp";
 /// These count only with a value that looks random.
-const WEAK_WORDS: &str = "key sig signature session sessionid sid code pat jwt dsn salt";
+const WEAK_WORDS: &str = "key sig signature session sessionid sid code pat jwt hmac dsn salt";
+/// In a query or a form, these count with any value.
+const QUERY_WORDS: &str = "key sig signature sessionid sid jwt hmac";
 /// After `password` or `secret`, these leave it a secret.
 const TAILS: &str = "hash digest confirmation confirm key base value string 1 2";
 /// Tokens that their issuers mark, and how much follows the mark at least.
@@ -17,7 +19,7 @@ const SHAPES: &[(&str, usize)] = &[
     ("AKIA ASIA", 16),
 ];
 
-fn is_in(list: &str, word: &[u8]) -> bool {
+pub fn is_in(list: &str, word: &[u8]) -> bool {
     list.split_ascii_whitespace().any(|listed| listed.as_bytes().eq_ignore_ascii_case(word))
 }
 
@@ -52,11 +54,23 @@ fn is_always_secret(name: &[u8]) -> bool {
         || is_in(TAILS, last) && has_secret_ending(before)
 }
 
-pub fn is_secret(name: &[u8], value: &[u8]) -> bool {
+/// Whether a list of this name, which may be a plural, is one of secrets.
+pub fn holds_secrets(name: &[u8]) -> bool {
+    is_always_secret(name) || matches!(name, [one @ .., b's' | b'S'] if has_secret_ending(one))
+}
+
+pub fn is_secret_parameter(name: &[u8], value: &[u8]) -> bool {
+    is_in(QUERY_WORDS, split_last(name).1) && !says_nothing(value)
+}
+
+fn says_nothing(value: &[u8]) -> bool {
     let is_variable = matches!(value, [b'$', b'{' | b'(', ..])
         || matches!(value, [b'$', name @ ..] if name.iter().all(|byte| byte.is_ascii_uppercase() || *byte == b'_'));
-    let says_nothing = value.is_empty() || is_variable || is_in("null none nil true false undefined", value);
-    !says_nothing && (is_always_secret(name) || may_be_secret(name) && looks_random(value))
+    value.is_empty() || is_variable || is_in("null none nil true false undefined", value)
+}
+
+pub fn is_secret(name: &[u8], value: &[u8]) -> bool {
+    !says_nothing(value) && (is_always_secret(name) || may_be_secret(name) && looks_random(value))
 }
 
 pub fn is_token(word: &[u8]) -> bool {

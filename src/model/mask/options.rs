@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::names;
+use super::{names, scan};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Part {
@@ -11,12 +11,16 @@ enum Part {
     Attached,
     /// Of `user:password`.
     AfterColon,
+    /// Of `name=value`, where the name is a secret's.
+    Field,
 }
 
 /// Programs, their options, and which part of the value is secret.
 const OPTIONS: &[(&str, &str, Part)] = &[
     ("curl", "-u -U -E --user --proxy-user --cert --proxy-cert", Part::AfterColon),
     ("curl", "-b --oauth2-bearer", Part::Whole),
+    ("curl", "-F --form --form-string --data-urlencode --url-query", Part::Field),
+    ("wget", "--password", Part::Whole),
     ("http https xh xhs", "-a --auth", Part::AfterColon),
     ("mysql mariadb mysqldump mariadb-dump mysqladmin mariadb-admin mysqlimport mysqlsh 7z", "-p", Part::Attached),
     ("sshpass login mongo mongosh mongodump mongorestore", "-p", Part::Whole),
@@ -36,6 +40,10 @@ pub struct Reader {
 }
 
 fn start_of(part: Part, value: &[u8]) -> Option<usize> {
+    if part == Part::Field {
+        let (name, rest) = value.split_at(value.iter().position(|byte| *byte == b'=')?);
+        return names::is_secret(name, &rest[1..]).then_some(name.len() + 1);
+    }
     match value.iter().position(|byte| *byte == b':') {
         _ if part != Part::AfterColon => Some(0),
         Some(colon) if colon + 1 < value.len() && !names::looks_random(&value[..colon]) => Some(colon + 1),
@@ -46,6 +54,21 @@ fn start_of(part: Part, value: &[u8]) -> Option<usize> {
 }
 
 impl Reader {
+    /// The password in `user:password@host`, which HTTP clients take for a URL.
+    pub fn login_in(&self, word: &[u8]) -> Option<Range<usize>> {
+        if !names::is_in("curl wget http https xh xhs", self.program.as_bytes()) {
+            return None;
+        }
+        let start = if word.starts_with(b"--") { word.iter().position(|byte| *byte == b'=')? + 1 } else { 0 };
+        let text = scan::Text(word);
+        let user = start..text.skip(start, |byte| scan::is_in_name(byte) || b"%+@".contains(&byte));
+        let is_header = names::is_in("from to cc reply-to mailto", &word[user.clone()]);
+        let is_login = !matches!(text.from(user.end), [b':', b'/', b'/', ..] | [b':', b'=', ..] | [b'=', ..]);
+        let is_login = is_login && !user.is_empty() && !is_header;
+        text.credentials(start)
+            .filter(|_| is_login && (word[user.clone()].contains(&b'@') || text.from(user.end).starts_with(b":")))
+    }
+
     /// Where the secret starts in this word. It reaches to the word's end.
     pub fn secret_in(&mut self, word: &[u8]) -> Option<usize> {
         let option = std::mem::take(&mut self.option);
@@ -89,7 +112,7 @@ impl Reader {
 /// The same for text that may hold shell commands. Quotes may nest, so they only mark where a secret ends.
 pub fn in_line(text: &[u8]) -> Vec<Range<usize>> {
     let mut found = Vec::new();
-    if !text.contains(&b'-') || !text.contains(&b' ') {
+    if memchr::memchr2(b'-', b'@', text).is_none() || !text.contains(&b' ') {
         return found;
     }
     let is_quote = |byte: &u8| b"'\"".contains(byte);
@@ -104,6 +127,7 @@ pub fn in_line(text: &[u8]) -> Vec<Range<usize>> {
             rest[opening..length].iter().rev().take_while(|byte| is_quote(byte) || b";)".contains(byte)).count();
         let word = &rest[opening..length - closing];
         let mut next = length + 1;
+        found.extend(reader.login_in(word).map(|login| at + opening + login.start..at + opening + login.end));
         if matches!(word, b"&&" | b"||" | b"|") {
             reader = Reader::default();
         } else if let Some(start) =

@@ -19,20 +19,32 @@ pub fn is_in_name(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || b"_-.".contains(&byte)
 }
 
-struct Text<'a>(&'a [u8]);
+pub struct Text<'a>(pub &'a [u8]);
 
 pub fn secrets(text: &[u8]) -> Vec<Range<usize>> {
+    scan(text, text.contains(&b'%'))
+}
+
+pub fn unencoded_secrets(text: &[u8]) -> Vec<Range<usize>> {
+    scan(text, false)
+}
+
+fn scan(text: &[u8], decodes: bool) -> Vec<Range<usize>> {
     let (text, mut found, mut at) = (Text(text), Vec::new(), 0);
-    let mut rows_end = 0;
+    let (mut rows_end, mut list_end) = (0, 0);
     while at < text.0.len() {
         let word = at..text.skip(at, is_in_name);
         at = word.end.max(at + 1);
         if word.start >= rows_end && text.0[word.clone()].eq_ignore_ascii_case(b"values") {
             rows_end = text.inserted(word.clone(), &mut found);
         }
+        if word.start >= list_end && !word.is_empty() {
+            list_end = text.listed(word.clone(), &mut found).unwrap_or(list_end);
+        }
         // Only a secret is followed to its end, or a long text could be scanned once for each of its words.
         let near = Text(&text.0[..text.0.len().min(word.end + SIGHT)]);
-        if let Some(secret) = near.secret_at(word.clone()).map(|start| text.secret_at(word).unwrap_or(start)) {
+        let plain = near.secret_at(word.clone()).map(|start| text.secret_at(word.clone()).unwrap_or(start));
+        if let Some(secret) = plain.or_else(|| decodes.then(|| text.encoded(word.start))?) {
             at = at.max(secret.end);
             found.push(secret);
         }
@@ -41,30 +53,30 @@ pub fn secrets(text: &[u8]) -> Vec<Range<usize>> {
 }
 
 impl Text<'_> {
-    fn from(&self, at: usize) -> &[u8] {
+    pub fn from(&self, at: usize) -> &[u8] {
         self.0.get(at..).unwrap_or_default()
     }
 
-    fn skip(&self, at: usize, wanted: impl Fn(u8) -> bool) -> usize {
+    pub fn skip(&self, at: usize, wanted: impl Fn(u8) -> bool) -> usize {
         at + self.from(at).iter().take_while(|byte| wanted(**byte)).count()
     }
 
-    fn skip_spaces(&self, at: usize) -> usize {
+    pub fn skip_spaces(&self, at: usize) -> usize {
         self.skip(at, |byte| byte == b' ' || byte == b'\t')
     }
 
-    fn bare_value(&self, at: usize) -> Range<usize> {
+    pub fn bare_value(&self, at: usize) -> Range<usize> {
         let end = self.skip(at, |byte| !byte.is_ascii_whitespace() && !b"&;\"'`".contains(&byte));
         let closers = self.from(at)[..end - at].iter().rev().take_while(|byte| b",)}]\\".contains(byte)).count();
         at..end - closers
     }
 
-    fn quote_at(&self, at: usize) -> Option<&'static [u8]> {
+    pub fn quote_at(&self, at: usize) -> Option<&'static [u8]> {
         QUOTES.into_iter().find(|quote| self.from(at).starts_with(quote))
     }
 
     /// What stands between the quote at this place and its partner, or the end of the line.
-    fn quoted(&self, at: usize) -> Option<Range<usize>> {
+    pub fn quoted(&self, at: usize) -> Option<Range<usize>> {
         let quote = self.quote_at(at)?;
         let start = at + quote.len();
         let mut end = start;
@@ -114,7 +126,17 @@ impl Text<'_> {
         {
             return Some(literal);
         }
-        self.assigned(word)
+        self.element(word.clone()).or_else(|| self.assigned(word.clone())).or_else(|| self.login(word))
+    }
+
+    /// The password in `user:password@host:port`. Without the port, too much else looks the same.
+    fn login(&self, user: Range<usize>) -> Option<Range<usize>> {
+        let starts = self.0[..user.start].last().is_none_or(|byte| b" \n='\"".contains(byte));
+        let password = (starts && self.from(user.end).starts_with(b":")).then(|| self.credentials(user.start))??;
+        let colon = self.skip(password.end + 1, is_in_name);
+        let port = self.0.get(colon + 1..self.skip(colon + 1, is_in_name))?;
+        (self.from(colon).starts_with(b":") && !port.is_empty() && port.iter().all(u8::is_ascii_digit))
+            .then_some(password)
     }
 
     /// Adds the literals of secret columns in `(id, password) VALUES (1, 'a'), (2, 'b')`. Returns where the rows end.
@@ -147,7 +169,7 @@ impl Text<'_> {
     }
 
     /// The password of a URL, or a key that stands in the user's place.
-    fn credentials(&self, start: usize) -> Option<Range<usize>> {
+    pub fn credentials(&self, start: usize) -> Option<Range<usize>> {
         let rest = self.from(start);
         let length =
             rest.iter().take(SIGHT).take_while(|byte| !byte.is_ascii_whitespace() && !b"\"'".contains(byte)).count();
@@ -157,7 +179,9 @@ impl Text<'_> {
         // People leave `/`, `?` and `#` in passwords unescaped; a port would be a number.
         let has_no_port = colon.is_some_and(|colon| !authority[colon + 1..].iter().all(u8::is_ascii_digit));
         let last = authority.iter().rposition(|byte| *byte == b'@');
-        let end = last.or_else(|| rest.iter().position(|byte| *byte == b'@').filter(|_| has_no_port))?;
+        let is_open = has_no_port && last < colon;
+        let further = memchr::memchr_iter(b'@', rest).find(|at| Some(*at) > colon).filter(|_| is_open);
+        let end = further.or(last)?;
         let colon = colon.filter(|colon| *colon < end);
         match &rest[..colon.unwrap_or(end)] {
             user if names::looks_random(user) || names::is_token(user) => Some(start..start + end),
@@ -190,9 +214,43 @@ impl Text<'_> {
                 Some(self.bare_value(start)).filter(|value| names::looks_random(&self.0[value.clone()]))?
             }
             None if closing > 0 => start..self.skip(start, |byte| is_in_name(byte) || byte == b'*'),
-            None => self.bare_value(start),
+            None if signs == b":" && start > sign + 1 => self.rest_of_field(word.start, start),
+            None => self.spaced_value(word.clone(), start),
         };
-        names::is_secret(name, self.0.get(value.clone())?).then_some(value)
+        let is_parameter = signs == b"="
+            && (matches!(self.0[..word.start], [.., b'?' | b'&'])
+                || matches!(self.from(value.end), [b'&', next, ..] if is_in_name(*next)));
+        let text = self.0.get(value.clone())?;
+        (names::is_secret(name, text) || is_parameter && names::is_secret_parameter(name, text)).then_some(value)
+    }
+
+    /// A header's or a YAML field's value, which may have spaces in it.
+    fn rest_of_field(&self, name: usize, start: usize) -> Range<usize> {
+        let before = self.0[..name].iter().rfind(|byte| !b" \t+-".contains(byte));
+        let ends: &[u8] = if before.is_none_or(|byte| *byte == b'\n') { b"\r\n" } else { b"\r\n'\",}\\" };
+        let rest = &self.from(start)[..self.skip(start, |byte| !ends.contains(&byte)) - start];
+        let rest = &rest[..memmem::find(rest, b" #").unwrap_or(rest.len())];
+        start..(start + rest.trim_ascii_end().len()).max(self.bare_value(start).end)
+    }
+
+    /// The value in `'password=two words'` or `password=two\ words`.
+    fn spaced_value(&self, name: Range<usize>, start: usize) -> Range<usize> {
+        // `'TOKEN=x make deploy'` is a line, and what follows the value must stay in sight.
+        let is_field = self.0[name.clone()].iter().any(u8::is_ascii_lowercase);
+        let is_quoted = is_field && matches!(self.0[..name.start], [.., b'\'' | b'"']);
+        let mut end = self.bare_value(start).end;
+        while end > start {
+            let next = match self.from(end) {
+                [b'\\', b' ', ..] => self.bare_value(end + 2),
+                [b' ', ..] if is_quoted => self.bare_value(self.skip_spaces(end)),
+                _ => break,
+            };
+            if next.is_empty() || self.0[next.clone()].contains(&b'=') {
+                break;
+            }
+            end = next.end;
+        }
+        start..end
     }
 
     /// Whether a word with a colon after it is a field's name, and not the end of a phrase or a path.

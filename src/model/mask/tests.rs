@@ -15,6 +15,17 @@ const SECRETS: &[&str] = &[
     "curl --user 'me:<two words>' example.invalid",
     "sh -c 'curl -u me:<hunter2> example.invalid'",
     "http POST example.invalid Authorization:<abc> name=x",
+    "curl -d x bob:<PW>@example.invalid/a me@example.invalid && docker pull app:1@sha256:12ab",
+    "wget 'bob@example.invalid:<P/W>@example.invalid'",
+    "tool --proxy=bob:<PW>@127.0.0.1:8080",
+    "curl 'example.invalid/?key=<K>&sig=<S>&page=2' -d 'key=<K>&n=1'",
+    "curl --data-urlencode 'password=<a b&c=d>' example.invalid",
+    r"tool 'password=<a b>' 'password=<c> dbname=shop' token=<a\ b> 'TOKEN=<x> make'",
+    r#"{"tokens":["<T>", "<U>"],"api_keys": [<12>], "credentials": {"id": "<a>"}, "names": ["n"]}"#,
+    "db:\n  password: <a b> # note\n  tokens:\n    - <T>\n    - <U>\n  host: db",
+    "DELETE FROM t WHERE api_token in ('<T>', '<U>') AND \"secret\" NOT LIKE '<a%>' AND name IN ('n')",
+    "DELETE FROM t WHERE token = ANY (ARRAY['<T>']) OR password != '<P>' OR token IN (SELECT a FROM b)",
+    "n=1%202&data=<%7B%22password%22%3A%22P%22%7D>&user%5Bpassword%5D=<P>",
     "mysql -uroot -p<hunter2> shop; mkdir -pv a",
     "mysql -p'<two words>' shop",
     "docker login -u me -p <hunter2>",
@@ -63,6 +74,14 @@ fn secrets_are_masked_once_and_for_all() {
 }
 
 #[test]
+fn xml_elements_are_masked() {
+    let xml = "<a><password>#</password><s:Token type=\"t\">#</s:Token><secret/><name>n</name></a> <token> x";
+    for secret in ["P", "a b", "<![CDATA[a<b]]>", MASK] {
+        assert_eq!(secrets(&xml.replace('#', secret)), xml.replace('#', MASK));
+    }
+}
+
+#[test]
 fn ordinary_text_is_left_alone() {
     for text in ORDINARY {
         assert_eq!(secrets(text), *text);
@@ -99,7 +118,7 @@ fn no_text_breaks_the_scan() {
     let mut random = fastrand::Rng::with_seed(1);
     let pieces: Vec<&str> =
         SECRETS.iter().flat_map(|text| text.split_inclusive(|it: char| !it.is_alphanumeric())).collect();
-    let odd = ["é", "'", "\"", "\\", " ", "\n", "=", ":", "-", "$(", ";"];
+    let odd = ["é", "'", "\"", "\\", " ", "\n", "=", ":", "-", "$(", ";", "<", ">", "[", "%", "@"];
     for _ in 0..5_000 {
         let mut piece = || if random.bool() { random.choice(&pieces) } else { random.choice(&odd) }.copied().unwrap();
         let text: String = (0..10).map(|_| piece()).collect();

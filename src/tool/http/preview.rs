@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 
-use super::body::{Body, Piece, Source, joined};
+use super::body::{Body, Filter, Piece, Source, joined};
 use super::{Message, Request};
 use crate::model::{DryRun, Input, Style, Undo, mask, text};
 use crate::tool::{Preview, Scene};
@@ -137,10 +137,23 @@ impl<'a> Page<'a> {
             Body::Json(document, _) => self.body("with a JSON body", document.to_string().as_bytes()),
             Body::Pieces(pieces) => match joined(pieces, |source| source.whole(self.input)) {
                 Ok(bytes) if bytes.is_empty() => self.dry_run.push(Style::Plain, "with an empty body"),
-                Ok(bytes) => self.body(&format!("with a body of {}", text::size(bytes.len() as u64)), &bytes),
+                Ok(bytes) => {
+                    let statement = format!("with a body of {}", text::size(bytes.len() as u64));
+                    self.body(&statement, &self.masked_by_line(pieces, bytes));
+                }
                 Err(why) => self.dry_run.push(Style::Plain, format!("with a body that is not shown: {why:#}")),
             },
         }
+    }
+
+    /// Where the client drops a file's line ends, its secrets are found while they are still there.
+    fn masked_by_line(&self, pieces: &[Piece], sent: Vec<u8>) -> Vec<u8> {
+        let drops_ends = pieces.iter().any(|piece| matches!(piece, Piece::From(_, Filter::WithoutLineEnds)));
+        if !drops_ends || serde_json::from_slice::<serde::de::IgnoredAny>(&sent).is_ok() {
+            return sent;
+        }
+        let masked = |bytes: Vec<u8>| mask::secrets(&String::from_utf8_lossy(&bytes)).into_bytes();
+        joined(pieces, |source| source.whole(self.input).map(masked)).unwrap_or_else(|_| mask::MASK.into())
     }
 
     fn form(&mut self, parts: &'a [(String, Piece)]) {

@@ -2,7 +2,7 @@
 //!
 //! A `client` reads its command line and scripts into statements (`syntax`), which are judged one
 //! by one (`judge`) and gathered (`script`). Only for those that need a yes is the `database` asked
-//! what they would cost (`preview`), and what they would lose is saved as SQL (`undo`).
+//! which tables they `reach` and what they would cost (`preview`). What they would lose is saved as SQL (`undo`).
 
 mod client;
 mod database;
@@ -10,6 +10,7 @@ mod fresh;
 mod judge;
 mod memory;
 mod preview;
+mod reach;
 mod script;
 mod syntax;
 mod undo;

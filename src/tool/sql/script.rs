@@ -9,7 +9,7 @@ use super::database::Database;
 use super::judge::{Finding, Made, Reach, judge};
 use super::preview::Plan;
 use super::syntax::{Dialect, Source, Statement};
-use super::{CALL, HARMLESS, fresh, memory};
+use super::{CALL, HARMLESS, fresh, memory, reach};
 use crate::model::{Change, Command, Content, Door, Effect, Input, Kind, Need, Target, Write, text};
 use crate::tool::{Reading, Scene};
 
@@ -112,6 +112,10 @@ impl<'a> Script<'a> {
             self.add(finding, statement, &mut kept);
         }
         Database::follow(&mut self.database, tokens);
+        let enforces_keys = self.database.enforces_keys;
+        for (_, attached) in self.attached.iter_mut().filter(|(_, it)| it.enforces_keys != enforces_keys) {
+            Arc::make_mut(attached).enforces_keys = enforces_keys;
+        }
     }
 
     /// Asks about something of the client's own, which is no statement.
@@ -197,6 +201,11 @@ impl<'a> Script<'a> {
         } else {
             self.unkept += u64::from(finding.risk.is_some());
             self.report(&database, &finding);
+            if let Some(further) =
+                finding.risk.as_ref().and_then(|_| reach::unknown(&database, &finding, statement.tokens()))
+            {
+                self.report(&database, &further);
+            }
         }
     }
 
@@ -229,16 +238,19 @@ impl<'a> Script<'a> {
         }
         let harmless = std::mem::take(&mut self.reading.effects);
         steps.iter().for_each(|step| self.report(&step.database, &step.finding));
+        steps.retain(|step| step.finding.risk.is_some());
+        let (reached, catalogs) = reach::of(&steps, &self.history, self.scene.helpers);
+        reached.iter().for_each(|(database, finding)| self.report(database, finding));
         self.reading.effects.extend(harmless);
         if self.reading.effects.is_empty() && !self.is_past && !self.database.name.is_empty() {
             // Rules that name a host or a database hold a client that has yet to say anything.
             let connects = Finding { risk: None, ..Finding::opaque("connect", &HARMLESS, Reach::Beyond, "") };
             self.report(&self.database.clone(), &connects);
         }
-        steps.retain(|step| step.finding.risk.is_some());
         let plan = Plan {
             steps,
             unkept: self.unkept,
+            catalogs: catalogs.into(),
             promised: Default::default(),
             history: self.history,
             input: self.input,

@@ -96,7 +96,15 @@ fn outputs_are_overwrites() {
 fn secrets_reach_neither_the_question_nor_the_log() {
     let (world, _server) = served();
     world.write(".env", "PLAIN=hunter2");
+    world.write("cfg.yml", "db:\n  password: hunter2\n  host: db\n");
     for line in [
+        "curl -d x bob:hunter$((1+1))@${API#*//}",
+        "curl -d x \"$API?key=hunter$((1+1))&sig=hunter$((1+1))\"",
+        "curl --data-urlencode \"password=a hunter$((1+1))\" $API",
+        "curl -d \"{\\\"tokens\\\":[\\\"hunter$((1+1))\\\"]}\" $API",
+        "curl -d \"<password>hunter$((1+1))</password>\" $API",
+        "curl -d @cfg.yml $API",
+        "curl --data-urlencode text@cfg.yml $API",
         "curl -u me:hunter$((1+1)) -H \"X-Api-Key: hunter$((1+1))\" -b a=hunter$((1+1)) -d x \"$API?token=hunter$((1+1))\"",
         "curl --json \"{\\\"password\\\": \\\"hunter$((1+1))\\\"}\" ${API/:\\/\\//://me:hunter$((1+1))@}",
         "curl -d @.env $API",

@@ -145,3 +145,35 @@ fn thousands_of_rows_are_counted_and_come_back() {
         done.says("1200 of 2400 rows from many").says("2400 of 2400 rows from bare");
     }
 }
+
+#[test]
+fn many_sqlite_rows_are_counted_and_bound_whatever_their_ids() {
+    for id in ["i", "i * 3", "i + 7000000000000000000", "i * 3 + 7000000000000000000"] {
+        let site = Site::empty(Sqlite);
+        site.sql(&format!(
+            "CREATE TABLE many (id integer PRIMARY KEY, i, goes);
+             WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 3000)
+             INSERT INTO many SELECT {id}, i, CASE i % 10 WHEN 0 THEN NULL WHEN 1 THEN 0 ELSE 1 END FROM n;"
+        ));
+        let line = "sqlite3 app.db 'DELETE FROM many WHERE goes'";
+        site.run(line).held().says("2400 of 3000 rows");
+        let _running = site.world.start(DOORS[0], line);
+        let first = site.world.request();
+        site.sql("UPDATE many SET goes = NOT goes WHERE i IN (2901, 2902);");
+        site.world.askfirst(&["approve", first["id"].as_str().unwrap()]);
+        eventually("a second question", || site.world.pending().into_iter().find(|it| it["id"] != first["id"]));
+        assert_eq!(site.sql("SELECT count(*) FROM many;"), "3000\n");
+    }
+}
+
+#[test]
+fn one_yes_covers_every_sqlite_file_of_a_command() {
+    let site = Site::shop(Sqlite);
+    site.world.sh("cp app.db attached.db; cp app.db opened.db");
+    let (_, done) = site.approve(
+        "ATTACH 'attached.db' AS other; DELETE FROM other.orders;\n.open opened.db\nDELETE FROM orders WHERE id > 0;",
+    );
+    assert_eq!(done.stderr.matches("askfirst: held").count(), 1, "{}", done.stderr);
+    let counts = site.world.sh("for file in attached opened; do sqlite3 $file.db 'SELECT count(*) FROM orders'; done");
+    assert_eq!(counts, "0\n1\n");
+}

@@ -4,6 +4,7 @@ mod clients;
 mod dry_runs;
 mod hostile;
 mod oracle;
+mod reach;
 pub mod servers;
 mod undo;
 mod verdicts;

@@ -1,11 +1,16 @@
 //! What the three servers' catalogs say, in one form.
 
+use std::sync::Arc;
+
 use anyhow::{Result, bail, ensure};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Link, mysql, postgres, sqlite};
 use crate::tool::sql::judge::calls::unfit_for_dry_run;
 use crate::tool::sql::syntax::{Dialect, Lexer, Name, Tokens};
+
+/// By their full names, and by those that they were asked for under.
+pub type Tables = FxHashMap<Name, Arc<Table>>;
 
 #[derive(Default)]
 pub struct Table {
@@ -136,6 +141,16 @@ impl Link<'_> {
             Dialect::Sqlite => sqlite::table(self, name),
             Dialect::MySql => mysql::table(self, name),
         }
+    }
+
+    /// Asks only for a table that is not known yet.
+    pub fn known_table(&mut self, name: &Name, known: &mut Tables) -> Result<Option<Arc<Table>>> {
+        let table = match known.get(name) {
+            Some(table) => Some(table.clone()),
+            None => self.table(name)?.map(Arc::new),
+        };
+        known.extend(table.iter().flat_map(|table| [name, &table.name].map(|name| (name.clone(), table.clone()))));
+        Ok(table)
     }
 
     /// The quoted columns of each unique key.

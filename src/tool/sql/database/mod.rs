@@ -15,7 +15,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-pub use catalog::{Column, ForeignKey, Inventory, OnChange, Table, Trigger};
+pub use catalog::{Column, ForeignKey, Inventory, OnChange, Table, Tables, Trigger};
 pub use link::{Link, complaint};
 
 use super::judge::calls::calls;
@@ -77,6 +77,11 @@ impl Database {
 
     pub fn is_same_as(&self, other: &Self) -> bool {
         (&self.name, &self.path, &self.parameters) == (&other.name, &other.path, &other.parameters)
+    }
+
+    /// Whether one conversation can answer for both.
+    pub fn is_set_up_as(&self, other: &Self) -> bool {
+        self.is_same_as(other) && self.settings == other.settings && self.obstacle == other.obstacle
     }
 
     /// The same server, for questions about a database that does not exist.

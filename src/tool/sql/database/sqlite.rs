@@ -43,7 +43,7 @@ fn traceless_mode(file: &Path) -> Result<&'static str> {
     })
 }
 
-pub const OPENING: &str = "PRAGMA query_only = ON; PRAGMA temp_store = MEMORY; BEGIN";
+pub const OPENING: &str = "PRAGMA query_only = ON; PRAGMA temp_store = MEMORY; PRAGMA mmap_size = 1073741824; BEGIN";
 
 pub const INVENTORY: &str = "SELECT 'content', name FROM sqlite_master";
 

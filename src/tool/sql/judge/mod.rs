@@ -57,7 +57,7 @@ impl Finding {
         Self { verb, subject, position: at.position(), risk: None, makes: None }
     }
 
-    fn risks(self, kind: &'static Kind, reach: Reach) -> Self {
+    pub fn risks(self, kind: &'static Kind, reach: Reach) -> Self {
         Self { risk: Some(Risk { kind, reach, why: None }), ..self }
     }
 

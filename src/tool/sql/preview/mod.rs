@@ -8,6 +8,7 @@ mod drop;
 mod edit;
 mod promise;
 mod report;
+mod row_ids;
 pub mod rows;
 mod survey;
 mod upsert;
@@ -20,6 +21,7 @@ use anyhow::Result;
 use parking_lot::Mutex;
 
 use super::database::Database;
+use super::reach::Catalogs;
 use super::script::{History, Step};
 use super::syntax::Source;
 use super::undo::{self, Promise};
@@ -41,6 +43,8 @@ pub struct Plan {
     pub database: Arc<Database>,
     /// Some of the effects that would pass, to show if a rule holds them.
     pub harmless: Vec<Effect>,
+    /// For the first dry-run only: by the next, the tables may have changed.
+    pub catalogs: Mutex<Catalogs>,
     /// What the last dry-run promised to save.
     pub promised: Mutex<Option<Vec<Promise>>>,
 }
@@ -53,7 +57,8 @@ impl Preview for Plan {
             Arc::ptr_eq(&one.statement, &other.statement) && matches!(one.finding.verb, "drop" | "truncate")
         });
         let beyond = steps.split_off(steps.len().min(MOST_PREVIEWED)).len() as u64 + self.unkept;
-        let mut reports = survey::reports(&steps, &self.history, scene);
+        let catalogs = std::mem::take(&mut *self.catalogs.lock());
+        let mut reports = survey::reports(&steps, &self.history, &catalogs, scene);
         let bytes: u64 = reports.iter().map(|report| report.bytes).sum();
         if bytes > 0 && bytes > (scene.room)() {
             for report in reports.iter_mut().filter(|report| !report.parts.is_empty()) {

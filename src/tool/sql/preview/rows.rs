@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use sha2::{Digest, Sha256};
 
+use super::row_ids;
 use crate::tool::sql::database::{Column, Link, Table};
 use crate::tool::sql::syntax::Dialect;
 
@@ -96,11 +97,10 @@ impl Rows {
         let key: Vec<_> = if table.key.is_empty() { all() } else { table.key.clone() };
         let is_integer =
             |name: &String| table.column(name).is_some_and(|column| ["integer", "bigint"].contains(&&*column.kind));
-        match (dialect, key.as_slice(), table.row_id.as_slice()) {
-            (Dialect::Postgres, [only], _) if is_integer(only) => format!("pg_catalog.hashint8({only})"),
+        match (dialect, key.as_slice()) {
+            (Dialect::Postgres, [only]) if is_integer(only) => format!("pg_catalog.hashint8({only})"),
             (Dialect::Postgres, ..) => format!("pg_catalog.hashtext(pg_catalog.concat_ws(',', {}))", key.join(", ")),
             (Dialect::MySql, ..) => format!("CRC32(CONCAT_WS(',', {}))", key.join(", ")),
-            (Dialect::Sqlite, _, [id]) if id.contains("rowid") => format!("{id} * {id} % 1000003"),
             (Dialect::Sqlite, ..) => format!("unicode(hex(sha3(quote({}))))", key.join(") || quote(")),
         }
     }
@@ -120,7 +120,10 @@ impl Rows {
         measure.digest = sum.to_string();
         let wants_total = wants_total && self.filter != "true";
         let mut total = None;
-        if measure.count > FEW {
+        let row_bytes = (measure.count > FEW).then_some(measure.bytes / FEW);
+        if row_bytes.is_some() && row_ids::measure(self, link, &mut measure)? {
+            total = Some(measure.total);
+        } else if row_bytes.is_some() {
             let adds = if dialect == Dialect::Postgres { "pg_catalog.sum" } else { "sum" };
             let (counted, added) = (count_all(dialect), format!("{adds}({})", self.hash(dialect)));
             // One scan does for all three, unless the filter has a query in it that is better joined.
@@ -132,8 +135,8 @@ impl Rows {
             };
             let [count, digest, all] = link.rows(&query)?.pop().unwrap_or_default();
             (measure.count, measure.digest, total) = (count.parse()?, digest, all.parse().ok());
-            measure.bytes = (measure.bytes / FEW).saturating_mul(measure.count);
         }
+        measure.bytes = row_bytes.map_or(measure.bytes, |each| each.saturating_mul(measure.count));
         measure.total = match total {
             None if wants_total => Self::all(&self.table).count(link)?,
             total => total.unwrap_or(measure.count),

@@ -11,7 +11,8 @@ use super::report::Report;
 use super::rows::Rows;
 use crate::model::text;
 use crate::tool::Scene;
-use crate::tool::sql::database::{Link, Table};
+use crate::tool::sql::database::{Link, Table, Tables};
+use crate::tool::sql::reach::Catalogs;
 use crate::tool::sql::script::{History, Step};
 use crate::tool::sql::syntax::Name;
 
@@ -21,7 +22,7 @@ const PATIENCE: Duration = Duration::from_secs(30);
 /// What is known of one database.
 #[derive(Default)]
 pub struct Knowledge {
-    tables: FxHashMap<Name, Arc<Table>>,
+    tables: Tables,
     vetted: FxHashSet<Name>,
     /// Named queries that filters refer to, each after those that it needs.
     queries: Vec<(String, String)>,
@@ -49,7 +50,7 @@ pub struct Survey<'a, 'l> {
     stale: Vec<String>,
 }
 
-pub fn reports(steps: &[&Step], history: &History, scene: &Scene) -> Vec<Report> {
+pub fn reports(steps: &[&Step], history: &History, catalogs: &Catalogs, scene: &Scene) -> Vec<Report> {
     let start = Instant::now();
     let mut reports = Vec::new();
     let mut known = Knowledge::default();
@@ -66,15 +67,14 @@ pub fn reports(steps: &[&Step], history: &History, scene: &Scene) -> Vec<Report>
         }
         let is_alike = |step: &&&Step| {
             let has_reason = step.finding.risk.as_ref().is_some_and(|risk| risk.why.is_some());
-            step.database.is_same_as(&first.database)
-                && step.database.settings == first.database.settings
-                && step.database.obstacle == first.database.obstacle
-                && !has_reason
+            step.database.is_set_up_as(&first.database) && !has_reason
         };
         let in_time = || if start.elapsed() < PATIENCE { Ok(()) } else { Err(anyhow!("the dry-run's time is up")) };
         let run: Vec<_> = steps[reports.len()..].iter().take_while(is_alike).collect();
         // A name without its schema may mean another table under other settings.
         known.tables.retain(|name, table| *name == table.name);
+        let looked_up = catalogs.iter().filter(|(database, _)| database.is_set_up_as(&first.database));
+        known.tables.extend(looked_up.flat_map(|(_, tables)| tables.clone()));
         let done = reports.len() + run.len();
         let talked = in_time().and_then(|()| {
             first.database.talk(scene.helpers, |link| {
@@ -174,14 +174,7 @@ impl Survey<'_, '_> {
     }
 
     pub fn find(&mut self, name: &Name) -> Result<Option<Arc<Table>>> {
-        let table = match self.known.tables.get(name) {
-            Some(table) => Some(table.clone()),
-            None => self.link.table(name)?.map(Arc::new),
-        };
-        self.known
-            .tables
-            .extend(table.iter().flat_map(|table| [name, &table.name].map(|name| (name.clone(), table.clone()))));
-        Ok(table)
+        self.link.known_table(name, &mut self.known.tables)
     }
 
     /// A table whose rows are safe to look at.

@@ -1,0 +1,61 @@
+//! Rules on tables hold for the tables that foreign keys lead to.
+
+use super::{ENGINES, Postgres, Site};
+
+fn rule(action: &str, conditions: &str) -> String {
+    format!("[[rule]]\nid = 'my-{action}'\nprogram = '*'\n{conditions}\naction = '{action}'\nreason = 'r'\n")
+}
+
+fn set_rules(site: &Site, rules: &[String]) {
+    site.world.write("rules.toml", rules.concat());
+    site.world.sh("d=${XDG_CONFIG_HOME:-$HOME/.config}/askfirst; mkdir -p $d; mv rules.toml $d");
+}
+
+#[test]
+fn rules_follow_cascades() {
+    for engine in ENGINES {
+        let site = Site::shop(engine);
+        site.sql(
+            "CREATE TABLE notes (id int PRIMARY KEY, order_id int,
+                FOREIGN KEY (order_id) REFERENCES orders (id) ON DELETE SET NULL ON UPDATE CASCADE);",
+        );
+        let delete = "DELETE FROM users WHERE id = 7;";
+        set_rules(&site, &[rule("allow", "tables = ['users']"), rule("deny", "tables = ['orders']\nsql = ['delete']")]);
+        site.try_sql(delete).says("denied (delete, rule my-deny)");
+        set_rules(&site, &[rule("allow", "tables = ['users', 'orders']")]);
+        site.try_sql(delete).held();
+        site.try_sql("UPDATE orders SET user_id = 1, id = 9000 WHERE id = 1;").held();
+        site.try_sql("UPDATE orders SET user_id = 1 WHERE id = 1;").passed();
+        assert_eq!(site.sql("SELECT count(*) FROM orders;"), "600\n");
+        set_rules(&site, &[rule("allow", "tables = ['users', 'orders', 'notes']")]);
+        site.try_sql(delete).passed();
+        assert_eq!(site.sql("SELECT count(*) FROM orders;"), "597\n");
+    }
+}
+
+#[test]
+fn no_allow_on_tables_covers_an_unknown_reach_or_a_cascade_that_is_asked_for() {
+    let site = Site::shop(Postgres);
+    site.sql("CREATE VIEW people AS SELECT * FROM users");
+    set_rules(&site, &[rule("allow", "tables = ['users', 'people']")]);
+    for sql in ["TRUNCATE users CASCADE", "DROP TABLE users CASCADE", "DELETE FROM people"] {
+        site.try_sql(sql).held();
+    }
+    site.run("psql -d missing -c 'DELETE FROM users'").held();
+}
+
+#[test]
+fn a_secret_in_a_condition_is_neither_shown_nor_logged() {
+    let site = Site::shop(Postgres);
+    let done = site.run("psql -c \"DELETE FROM users WHERE api_token in ('hunter$((1+1))')\"");
+    assert!(!done.held().stderr.contains("hunter2"), "{}", done.stderr);
+    assert!(!site.world.askfirst(&["log", "--json"]).stdout.contains("hunter2"));
+}
+
+#[test]
+fn the_examples_of_a_rule_are_judged_by_their_words() {
+    let site = Site::empty(Postgres);
+    let examples = "examples.match = [\"psql -c 'DELETE FROM a'\"]\nexamples.skip = [\"psql -c 'DELETE FROM b'\"]";
+    set_rules(&site, &[rule("deny", &format!("sql = ['delete']\nexcept.tables = ['b']\n{examples}"))]);
+    site.world.askfirst(&["rules", "test"]).succeeded();
+}
