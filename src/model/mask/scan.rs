@@ -44,6 +44,7 @@ fn scan(text: &[u8], decodes: bool) -> Vec<Range<usize>> {
         // Only a secret is followed to its end, or a long text could be scanned once for each of its words.
         let near = Text(&text.0[..text.0.len().min(word.end + SIGHT)]);
         let plain = near.secret_at(word.clone()).map(|start| text.secret_at(word.clone()).unwrap_or(start));
+        let plain = plain.filter(|value| value.end > list_end || !names::is_in("any all", &text.0[value.clone()]));
         if let Some(secret) = plain.or_else(|| decodes.then(|| text.encoded(word.start))?) {
             at = at.max(secret.end);
             found.push(secret);
