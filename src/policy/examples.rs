@@ -31,8 +31,8 @@ pub struct Rehearsal<'a> {
 
 impl<'a> Rehearsal<'a> {
     pub fn new(workspace: &'a Workspace) -> Self {
-        let helpers = Helpers::new(&workspace.project, workspace.started);
-        helpers.run_behind(Box::new(|_, _| Err(std::io::Error::other("an example starts no program"))));
+        let mut helpers = Helpers::new(&workspace.project, workspace.started);
+        helpers.starts_nothing = true;
         Self { workspace, helpers }
     }
 

@@ -35,6 +35,8 @@ pub struct Helpers {
     folders: Vec<PathBuf>,
     started: Nanos,
     spawn: OnceLock<Spawn>,
+    /// For a rule's examples, which are judged by their words alone.
+    pub starts_nothing: bool,
 }
 
 pub struct Output {
@@ -58,7 +60,7 @@ impl Helpers {
         let named = std::env::split_paths(&path).chain(["/usr/bin".into(), "/bin".into()]);
         let is_trusted =
             |folder: &PathBuf| folder.is_absolute() && (project.parent().is_none() || !within(folder, project));
-        Self { folders: named.filter(is_trusted).collect(), started, spawn: OnceLock::new() }
+        Self { folders: named.filter(is_trusted).collect(), started, spawn: OnceLock::new(), starts_nothing: false }
     }
 
     pub fn run_behind(&self, door: Spawn) {
@@ -122,6 +124,7 @@ impl Helpers {
         limit: Duration,
         consume: impl FnOnce(&mut dyn Read) -> Result<()>,
     ) -> Result<Output> {
+        ensure!(!self.starts_nothing, "an example starts no program");
         turn::step_aside();
         let name = Path::new(command.get_program()).file_name().unwrap_or_default().display().to_string();
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);

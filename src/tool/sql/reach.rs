@@ -19,9 +19,6 @@ const QUERY_SECONDS: u64 = 5;
 /// After this long, what the remaining statements reach is unknown.
 const PATIENCE: Duration = Duration::from_secs(10);
 
-/// A rule's examples have no database, and are judged by their words alone.
-const IN_AN_EXAMPLE: &str = "an example starts no program";
-
 /// What was looked up under each session's settings, which the dry-run need not ask again.
 pub type Catalogs = Vec<(Arc<Database>, Tables)>;
 
@@ -81,22 +78,19 @@ pub fn of(steps: &[Step], history: &History, helpers: &Helpers) -> (Vec<(Arc<Dat
     let rekeys = |step: &&Step| step.finding.verb == "alter" && step.statement.tokens().mentions("references");
     let rekeyed = steps.iter().find(rekeys).map_or(u64::MAX, |step| step.order);
     let events = |step: &Step| events(&step.database, &step.finding, step.statement.tokens());
-    let steps: Vec<_> = steps.iter().filter(|step| !events(step).is_empty()).collect();
+    let steps: Vec<_> = steps.iter().filter(|step| !helpers.starts_nothing && !events(step).is_empty()).collect();
     let (mut findings, mut catalogs) = (Vec::new(), Catalogs::new());
     for run in steps.chunk_by(|one, other| one.database.is_set_up_as(&other.database)) {
         let (database, mut tables, mut answers) = (&run[0].database, Tables::default(), Vec::new());
         if let Some(left) = PATIENCE.checked_sub(start.elapsed()) {
             // A failure leaves steps without an answer.
-            let talked = database.talk_for(helpers, QUERY_SECONDS, left, |link| {
+            let _ = database.talk_for(helpers, QUERY_SECONDS, left, |link| {
                 answers.extend(run.iter().map(|step| {
                     ensure!(step.order < rekeyed, "an earlier statement adds a key");
                     follow(step, events(step), history, link, &mut tables)
                 }));
                 Ok(())
             });
-            if talked.is_err_and(|error| error.root_cause().to_string() == IN_AN_EXAMPLE) {
-                break;
-            }
         }
         let mut answers = answers.into_iter();
         for step in run {
