@@ -80,12 +80,16 @@ impl Sources {
 
     pub(super) fn place(&self, root: &Path, is_global: bool) -> Place {
         let (home, temp) = (resolve_through(&self.dirs.home), resolve_through(&std::env::temp_dir()));
-        Place { root: root.to_owned(), home, temp, is_global }
+        Place { root: root.to_owned(), home, temp, is_global, is_former: false }
     }
 
     pub(super) fn parse_project(&self, file: &Path, text: &str) -> Result<Arc<Document>> {
+        Ok(Arc::new(parse(file, text, &self.place_of(file))?))
+    }
+
+    fn place_of(&self, file: &Path) -> Place {
         let holder = file.ancestors().nth(2).filter(|_| file.ends_with(PROJECT_FILE));
-        Ok(Arc::new(parse(file, text, &self.place(holder.unwrap_or(&self.project), false))?))
+        self.place(holder.unwrap_or(&self.project), false)
     }
 
     /// A new file nearer to the folder hides a trusted one no more than an edit does.
@@ -93,7 +97,7 @@ impl Sources {
         let above = self.project_files().filter(|_| self.named.is_none()).skip_while(|file| file != path).skip(1);
         for file in std::iter::once(path.to_owned()).chain(above) {
             if let Some(text) = trust::trusted(&self.dirs, &file)?.filter(|text| !text.is_empty()) {
-                return self.parse_project(&file, &text).map(Some);
+                return Ok(Some(Arc::new(parse(&file, &text, &Place { is_former: true, ..self.place_of(&file) })?)));
             }
         }
         Ok(None)

@@ -325,6 +325,11 @@ impl Reader<'_> {
         match text.chars().next() {
             None => Err("a path cannot be empty".into()),
             Some('!') => Err("`!` does not negate a path; use a rule with `except`".into()),
+            Some('/') if self.place.seems_to_hold(text) => Err(format!(
+                "a leading `/` means the root of the file system, and this is in the project; write `.{0}` for the \
+                 project's, or `/{0}` if you do mean the root",
+                text::escape(text)
+            )),
             _ => PathPattern::new(text, self.place, bias),
         }
     }

@@ -131,6 +131,23 @@ pub struct Place {
     pub temp: PathBuf,
     /// The file belongs to no one project, so what it guards by name it guards everywhere.
     pub is_global: bool,
+    /// The text is an earlier version of the file, which nobody can correct.
+    pub is_former: bool,
+}
+
+impl Place {
+    /// Whether an absolute path starts with a name that only the project has, as it would in a `.gitignore`.
+    pub fn seems_to_hold(&self, absolute: &str) -> bool {
+        let first = absolute.split('/').nth(1).unwrap_or_default();
+        let is_in = |folder: &Path| match first.contains(SPECIAL) {
+            false => folder.join(first).symlink_metadata().is_ok(),
+            true => Pattern::new(first).is_ok_and(|glob| {
+                let mut entries = fs::read_dir(folder).into_iter().flatten().flatten();
+                entries.any(|entry| glob.matches(entry.file_name().as_bytes(), Bias::Wide))
+            }),
+        };
+        !self.is_global && !self.is_former && is_in(&self.root) && !is_in(Path::new("/"))
+    }
 }
 
 /// Paths in a folder. Whatever it matches, it matches all that is below as well.

@@ -169,3 +169,22 @@ fn the_schema_and_the_manual_have_every_key() {
         assert!(error(&format!("[[rule]]\n{key} = 'x'")).contains(&expected));
     }
 }
+
+#[test]
+fn a_leading_slash_as_in_gitignore_is_an_error() {
+    let home = Home::new();
+    home.write("Makefile.shop", "");
+    home.write("shop-exports/q.csv", "");
+    for (text, fix) in [
+        ("protect = ['/Makefile.shop']", "`./Makefile.shop`"),
+        ("protect = ['/*.shop']", "`./*.shop`"),
+        ("[[rule]]\naction = 'deny'\npaths = '/shop-exports/**'", "`./shop-exports/**`"),
+    ] {
+        trust::trust(&home.sources.dirs, &home.write(FILE, text), text).unwrap();
+        let error = Policy::load(&home.sources).err().unwrap().to_string();
+        assert!(error.contains("a leading `/`") && error.contains(fix), "{error}");
+    }
+    home.write(FILE, "protect = ['./Makefile.shop', '//shop-exports', '/nowhere-yet']");
+    let protect = home.policy().globs.protect;
+    assert!(protect.is_match(home.sources.project.join("Makefile.shop")) && protect.is_match("/shop-exports/q.csv"));
+}
