@@ -149,5 +149,32 @@ fn an_edit_in_place_is_an_overwrite_even_if_a_backup_is_made_and_removed() {
         world.run(Door::Kernel, "sed -i /1/d rows.csv").held().says("would remove 1 of 2 records");
     }
     world.run(Door::Shims, line).held();
-    assert_eq!(world.read("rows.csv.bak"), "id\n1\n2\n");
+    assert!(!world.exists("rows.csv.bak"));
+}
+
+#[test]
+fn a_backup_does_not_excuse_an_overwrite() {
+    let forms = [
+        ("sed -i.bak /1/d FILE", ".bak"),
+        ("perl -ni.before -e 'print unless /1/' FILE", ".before"),
+        ("cp -b other.txt FILE", "~"),
+        ("rsync -b other.txt FILE", "~"),
+        ("mv -b other.txt FILE", "~"),
+    ];
+    for (&door, (form, ending)) in DOORS.iter().flat_map(|door| forms.map(|form| (door, form))) {
+        for name in ["rows.csv", "notes.md"] {
+            let world = World::new();
+            world.write(name, "1\n2\n");
+            world.write("other.txt", "2\n");
+            let mut line = form.replace("FILE", name);
+            if name == "notes.md" || ending != ".before" {
+                line += &format!(" && rm {name}{ending}");
+            }
+            match name {
+                "rows.csv" => _ = world.run_approved(door, &line).1.succeeded(),
+                _ => _ = world.run(door, &line).passed(),
+            }
+            assert_eq!(world.read(name), "2\n", "{door:?}: {line}");
+        }
+    }
 }

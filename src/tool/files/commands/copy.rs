@@ -86,7 +86,8 @@ impl Copy<'_> {
         }
         let removes = self.args.has("remove-destination");
         let is_node = is_link(&source) || self.recursive && source.is_some_and(|source| !source.is_file());
-        let how = if removes || is_node || self.makes_links { Write::Replace } else { Write::InPlace };
+        let replaces = removes || is_node || self.makes_links || self.clobber.backs_up();
+        let how = if replaces { Write::Replace } else { Write::InPlace };
         let named = look(&to);
         let path = if how == Write::InPlace && is_link(&named) { resolve_through(&to) } else { to.clone() };
         if let Some(target) = if path == to { named } else { look(&path) } {

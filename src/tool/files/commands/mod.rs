@@ -9,13 +9,14 @@ mod write;
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 pub use find::find_output;
 
-use crate::model::{Change, Command, Door};
+use super::Workspace;
+use crate::model::{Change, Command, Content, Door, Standing, Write};
 use crate::sys::copy::is_bsd_tool;
 use crate::sys::path::resolve_through;
 use crate::sys::status::Status;
@@ -55,7 +56,13 @@ const VARIABLES: [&str; 3] = ["POSIXLY_CORRECT", "VERSION_CONTROL", "SIMPLE_BACK
 
 pub fn read(command: &Command, scene: &Scene) -> Result<Reading> {
     let is_bsd = !command.program.starts_with('g') && is_bsd_tool(command.path.as_deref());
-    let mut call = Call { command, is_early: scene.door == Door::Hook, is_bsd, reading: Reading::default() };
+    let mut call = Call {
+        command,
+        workspace: scene.workspace,
+        is_early: scene.door == Door::Hook,
+        is_bsd,
+        reading: Reading::default(),
+    };
     let outcome = match command.program.trim_start_matches('g') {
         "find" => find::read(&mut call, scene),
         "rsync" => rsync::read(&mut call, scene),
@@ -75,6 +82,7 @@ pub fn read(command: &Command, scene: &Scene) -> Result<Reading> {
 /// A command that is being read.
 struct Call<'a> {
     command: &'a Command,
+    workspace: &'a Workspace,
     /// Earlier commands of its line have not run, so a missing file may be there in time.
     is_early: bool,
     is_bsd: bool,
@@ -121,6 +129,16 @@ impl Call<'_> {
         self.reading.changes.push(change);
     }
 
+    /// Adds the backup of a file. It does not excuse writing over the file, which the caller adds.
+    fn back_up(&mut self, path: &Path, to: PathBuf) {
+        // Work that is rewritten unasked may lose its backup unasked too, whatever that is called.
+        let is_work = |status| self.workspace.standing(path, &status) < Standing::Data;
+        if !self.is_early && Status::of(path).is_ok_and(is_work) {
+            self.add(Change::Link { from: path.to_owned(), to: to.clone() });
+        }
+        self.add(Change::Write { path: to, how: Write::Replace, content: Content::CopyOf(path.to_owned()) });
+    }
+
     /// The name that an operand stands for. None where the system would refuse its spelling.
     fn name(&self, operand: &OsStr) -> Option<PathBuf> {
         self.checked(operand, self.command.resolve(operand))
@@ -146,6 +164,6 @@ fn last_component(operand: &OsStr) -> &OsStr {
     OsStr::from_bytes(components.find(|component| !component.is_empty()).unwrap_or_default())
 }
 
-fn is_folder(path: &std::path::Path) -> bool {
+fn is_folder(path: &Path) -> bool {
     Status::of(path).is_ok_and(|status| status.is_folder())
 }

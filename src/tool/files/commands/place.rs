@@ -94,7 +94,7 @@ impl Clobber {
         }
     }
 
-    /// Whether the file at `name` would be lost. If it is backed up instead, adds that move.
+    /// Whether what is at `name` would be replaced. Adds its backup, which for a folder is only a move.
     pub fn loses(&self, call: &mut Call, source: Option<&Status>, name: &Path, target: &Status) -> bool {
         let is_newer = source.is_some_and(|source| source.modified <= target.modified && !call.is_early);
         if self.never || self.only_older && is_newer {
@@ -106,8 +106,11 @@ impl Clobber {
             true => with_ending(name, format!(".~{}~", number.saturating_add(1))),
             false => with_ending(name, ending),
         };
-        call.add(Change::Move { from: name.to_owned(), to });
-        false
+        match target.is_folder() {
+            true => call.add(Change::Move { from: name.to_owned(), to }),
+            false => call.back_up(name, to),
+        }
+        !target.is_folder()
     }
 
     pub fn backs_up(&self) -> bool {
@@ -143,6 +146,14 @@ pub fn mv(call: &mut Call) -> Result<()> {
             }
             if target.is_folder() && std::fs::read_dir(&to).is_ok_and(|mut inside| inside.next().is_some()) {
                 continue;
+            }
+            // With a backup it is an overwrite, where otherwise it deletes the file in the way.
+            if clobber.backs_up() && found.is_some() {
+                call.add(Change::Write {
+                    path: to.clone(),
+                    how: Write::Replace,
+                    content: Content::CopyOf(from.clone()),
+                });
             }
         }
         if found.is_none() {

@@ -149,8 +149,11 @@ impl Transfer<'_> {
         let source = self.source_of(call, &name).filter(|_| code.starts_with(b">f"));
         let backup = self.backup_of(&path, &name).filter(|_| path.symlink_metadata().is_ok_and(|it| !it.is_dir()));
         let in_place = ["inplace", "append", "append-verify", "write-devices"].iter().any(|name| self.args.has(name));
+        if let Some(to) = backup.clone().filter(|_| !is_deleted) {
+            call.back_up(&path, to);
+        }
         call.add(match (backup, source) {
-            (Some(to), _) => Change::Move { from: path, to },
+            (Some(to), _) if is_deleted => Change::Move { from: path, to },
             _ if is_deleted => Change::Remove { path, recursive: false },
             _ if is_folder(&path) => return,
             (_, Some(from)) if self.args.has("remove-source-files") => Change::Move { from, to: path },

@@ -143,11 +143,9 @@ fn edit(call: &mut Call, path: Option<PathBuf>, operand: &OsStr, backup: &[u8], 
         false => [path.as_os_str().as_bytes(), backup].concat(),
     };
     let to = call.command.resolve(OsString::from_vec(name));
-    // The rest of a hook's line often removes the backup, which is not there yet to be judged.
-    if to == path || call.is_early {
-        call.add(Change::Write { path: path.clone(), how, content: Content::Unknown });
-    } else {
-        call.add(Change::Move { from: path, to });
+    call.add(Change::Write { path: path.clone(), how, content: Content::Unknown });
+    if to != path {
+        call.back_up(&path, to);
     }
 }
 
