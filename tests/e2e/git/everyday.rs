@@ -12,7 +12,7 @@ fn commands_with_nothing_to_lose_pass() {
         git branch -D merged topic; git branch -d experiment || true; git tag -f v1 HEAD~; git tag -d v1
         git rm -q src/wip.py || true; git rm -q --cached README.md; git add README.md; git mv README.md READ.md
         git commit -qam Discount; git commit -q --amend -m Better; git reset -q --soft HEAD~; git commit -qm Again
-        git reset -q --hard; git checkout -qf main; git branch keep; git reset -q --hard HEAD~; git rm -qrf src
+        git reset -q --hard; git checkout -qf main; git branch keep; git reset -q --hard HEAD~; git rm -qf src/*
         git reset -q --hard; git fetch -q --prune --tags; git gc -q; git reflog expire --all",
     );
 }

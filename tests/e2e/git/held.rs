@@ -163,3 +163,43 @@ fn rules_see_the_command_as_git_does() {
         assert_eq!(check(&world, line).status, Some(status), "{line}");
     }
 }
+
+#[test]
+fn rm_and_mv_go_by_standing() {
+    let world = shop_with(
+        r#"mkdir .askfirst .claude exports docs many; echo 'protect = ["exports/**"]' > .askfirst/rules.toml
+        echo {} > .claude/settings.json; echo 1 > exports/q.csv; echo 2 > docs/a.md; echo 3 > docs/b.md
+        for n in $(seq 11); do echo $n > many/$n.py; done; git add .askfirst .claude exports docs many; git commit -qm More"#,
+    );
+    assert_held(
+        &world,
+        &[
+            ("git rm exports/q.csv", &["q.csv", "protected"]),
+            ("cd exports && git rm -f '*.csv'", &["would delete", "q.csv"]),
+            ("git rm .askfirst/rules.toml", &["rules.toml"]),
+            ("git rm .claude/settings.json", &["settings.json"]),
+            ("git rm -r docs/", &["would delete 2 files"]),
+            ("git rm 'many/*'", &["would delete 11 files"]),
+            ("git mv .askfirst off", &[".askfirst"]),
+            ("git mv .claude/settings.json docs", &["settings.json"]),
+        ],
+    );
+    for door in DOORS {
+        let line = "git rm -qr --cached exports many && git rm -n exports/q.csv && git rm -q docs/a.md && git add many && git mv many lots";
+        world.run(*door, line).passed();
+        world.sh("mv lots many; git reset -q; git checkout -q docs");
+    }
+}
+
+#[test]
+fn a_stash_does_not_make_old_files_new() {
+    for door in DOORS {
+        for stash in ["git stash -qu", "git stash push -qa", "git add users.json; git stash -q"] {
+            let world = shop_with("echo '[1]' > users.json");
+            let line =
+                format!("echo 1 > new.json; {stash}; git stash pop -q; cp /dev/null new.json; cp /dev/null users.json");
+            world.run(*door, &line).held().says("users.json");
+            assert_eq!([world.read("users.json"), world.read("new.json")], ["[1]\n", ""], "{door:?}: {stash}");
+        }
+    }
+}

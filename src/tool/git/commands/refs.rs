@@ -1,13 +1,15 @@
 //! Subcommands that move or delete refs. Most are tried out on a copy of the refs.
 
 use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 
 use anyhow::{Result, bail};
 
-use crate::model::Need;
+use crate::model::{Door, Need, Standing};
+use crate::sys::status::Status;
 use crate::tool::Cover;
 use crate::tool::args::Arg;
-use crate::tool::git::call::Call;
+use crate::tool::git::call::{Call, records};
 use crate::tool::git::loss::refs::{Refs, rehearse};
 use crate::tool::git::repo::Repo;
 use crate::tool::git::shadow::{Purpose, Shadow};
@@ -85,16 +87,40 @@ pub fn symbolic_ref(call: &mut Call) -> Result<()> {
 }
 
 pub fn stash(call: &mut Call) -> Result<()> {
-    match call.verb() {
-        "drop" | "clear" if matches!(call.args.0.first(), Some(Arg::Operand(_))) => {
+    let verb = if matches!(call.args.0.first(), Some(Arg::Operand(_))) { call.verb() } else { "push" };
+    match verb {
+        "drop" | "clear" => {
             if call.comes_after(&["stash push"]) {
                 bail!("it would drop what an earlier command of the same line stashes");
             }
             rehearse_as_typed(call, b"")
         }
+        "push" | "save" if call.scene.door != Door::Kernel => note_stashed(call),
         _ if call.has("all") => call.cover(Cover::Folder),
         _ => Ok(()),
     }
+}
+
+/// Files that no commit holds come back from a stash newly born. Only the kernel door sees them go.
+fn note_stashed(call: &Call) -> Result<()> {
+    let Some(repo) = call.repo()?.filter(|repo| repo.work_tree.is_some()) else { return Ok(()) };
+    let others: &[&str] = match () {
+        () if call.has("all") => &["-uall", "--ignored"],
+        () if call.has("include-untracked") => &["-uall"],
+        () => &["-uno"],
+    };
+    let (shadow, workspace) = (Shadow::new(&repo, Purpose::Reading)?, call.scene.workspace);
+    let listing = shadow.git(call.scene.helpers, "status --porcelain -z --no-renames --ignore-submodules=all")?;
+    for record in records(&listing.args(others).bytes()?) {
+        let [b'A' | b'?' | b'!', _, _, name @ ..] = record else { continue };
+        let path = repo.top().join(OsStr::from_bytes(name));
+        if Status::of(&path)
+            .is_ok_and(|it| !matches!(workspace.standing(&path, &it), Standing::New | Standing::Disposable))
+        {
+            workspace.note_taken(&path);
+        }
+    }
+    Ok(())
 }
 
 pub fn remote(call: &mut Call) -> Result<()> {

@@ -1,25 +1,33 @@
 //! Subcommands that delete files or whole checkouts.
 
+use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
 use gix::bstr::ByteSlice;
 
 use super::checkout::head_tree;
-use crate::model::{Change, Need};
+use crate::model::{Change, Effect, Need, Standing};
 use crate::sys::path::{resolve, resolve_through};
+use crate::sys::status::Status;
 use crate::tool::Cover;
 use crate::tool::args::Arg;
 use crate::tool::git::call::{Call, path_list, unquoted};
 use crate::tool::git::loss::discard::{Discard, Files};
 use crate::tool::git::loss::refs::Refs;
+use crate::tool::git::loss::status;
 use crate::tool::git::repo::{Repo, pointer};
 use crate::tool::git::shadow::{Purpose, Shadow};
 
+/// git ends a folder's name with a slash, which must not lead through a link.
+fn named(path: &Path) -> PathBuf {
+    resolve(&path.components().collect::<PathBuf>())
+}
+
 fn removal(path: &Path) -> Change {
-    // git ends a folder's name with a slash, which must not lead through a link.
-    Change::Remove { path: resolve(&path.components().collect::<std::path::PathBuf>()), recursive: true }
+    Change::Remove { path: named(path), recursive: true }
 }
 
 pub fn clean(call: &mut Call) -> Result<()> {
@@ -51,32 +59,65 @@ pub fn clean(call: &mut Call) -> Result<()> {
     Ok(())
 }
 
-/// Without `--force`, git itself refuses to lose anything.
 pub fn rm(call: &mut Call) -> Result<()> {
     call.understand_all_options()?;
-    if !call.has("force") || call.has("dry-run") {
+    let (forced, cached) = (call.has("force"), call.has("cached"));
+    if call.has("dry-run") || cached && !forced {
         return Ok(());
     }
     let Some(repo) = call.repo()?.filter(|repo| repo.work_tree.is_some()) else { return Ok(()) };
     let Some(paths) = call.pathspec(&call.operands())?.filter(|paths| !paths.is_empty()) else { return Ok(()) };
     let shadow = Shadow::new(&repo, Purpose::Reading)?;
-    let files = if call.has("cached") { Files::None } else { Files::All };
-    if files == Files::All {
-        for folder in super::nested::submodules(call, &shadow, &paths)? {
-            call.repo_at(&folder)?.map_or(Ok(()), |inner| remove_checkout(call, &inner, true))?;
+    // Without `--force`, git itself refuses to lose what no commit holds.
+    if forced {
+        let files = if cached { Files::None } else { Files::All };
+        Discard { paths: paths.clone(), files, ..Discard::everything(shadow.empty_tree()) }.judge(call, &shadow)?;
+    }
+    if cached {
+        return Ok(());
+    }
+    for folder in super::nested::submodules(call, &shadow, &paths)? {
+        call.repo_at(&folder)?.map_or(Ok(()), |inner| remove_checkout(call, &inner, forced))?;
+    }
+    remove_tracked(call, &shadow, &paths)
+}
+
+/// Reports the files that `git rm` takes as `rm` would, except those whose changes have been judged.
+fn remove_tracked(call: &mut Call, shadow: &Shadow, paths: &[OsString]) -> Result<()> {
+    let (helpers, workspace) = (call.scene.helpers, call.scene.workspace);
+    let changed = status::changed(shadow, helpers, paths)?;
+    let stopped = call.found.reading.effects.iter().filter(|effect| effect.need > Need::Pass);
+    let judged: BTreeSet<_> = stopped.filter_map(Effect::file).map(|file| &file.path).collect();
+    let is_protected =
+        |path: &Path| Status::of(path).is_ok_and(|it| workspace.standing(path, &it) >= Standing::Protected);
+    let mut files = BTreeSet::new();
+    for entry in status::listed(shadow, helpers, paths)?.iter().filter(|entry| !entry.blob.is_submodule()) {
+        let path = resolve(&shadow.repo.top().join(&entry.path));
+        if !judged.contains(&path) && (!changed.contains_key(&entry.path) || is_protected(&path)) {
+            files.insert(path);
         }
     }
-    Discard { paths, files, ..Discard::everything(shadow.empty_tree()) }.judge(call, &shadow)
+    for folder in paths.iter().filter(|_| call.args.has("r")).map(|path| named(&shadow.repo.cwd.join(path))) {
+        // A folder stays if anything untracked is in it.
+        let goes = |found: walkdir::DirEntry| found.file_type().is_dir() || files.contains(found.path());
+        let is_folder = Status::of(&folder).is_ok_and(|status| status.is_folder());
+        if is_folder && walkdir::WalkDir::new(&folder).into_iter().all(|found| found.is_ok_and(goes)) {
+            files.retain(|file| !file.starts_with(&folder));
+            call.found.reading.changes.push(Change::Remove { path: folder, recursive: true });
+        }
+    }
+    call.found.reading.changes.extend(files.into_iter().map(|path| Change::Remove { path, recursive: false }));
+    Ok(())
 }
 
 pub fn mv(call: &mut Call) -> Result<()> {
     let operands = call.operands();
-    if let Some((last, sources)) = operands.split_last().filter(|_| call.has("force") && !call.has("dry-run")) {
+    if let Some((last, sources)) = operands.split_last().filter(|_| !call.has("dry-run")) {
         let target = call.setting.cwd.join(last);
-        for from in sources.iter().map(|source| resolve(&call.setting.cwd.join(source))) {
+        for from in sources.iter().map(|source| named(&call.setting.cwd.join(source))) {
             let to =
-                resolve(&from.file_name().filter(|_| target.is_dir()).map_or(target.clone(), |name| target.join(name)));
-            if to.symlink_metadata().is_ok() {
+                named(&from.file_name().filter(|_| target.is_dir()).map_or(target.clone(), |name| target.join(name)));
+            if call.has("force") || to.symlink_metadata().is_err() {
                 call.found.reading.changes.push(Change::Move { from, to });
             }
         }
