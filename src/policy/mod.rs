@@ -30,6 +30,7 @@ use crate::model::{Command, Decision, Door, Effect, Layer, UsageError, text};
 use crate::store::saved::Limits;
 use crate::sys::dirs::Dirs;
 use crate::tool::files::Globs;
+use crate::tool::{self, launcher};
 pub use edit::{Appended, Trusting, append};
 use layers::{Loaded, Watched};
 use packs::Packs;
@@ -81,6 +82,8 @@ pub struct Policy {
     pub notices: Vec<String>,
     files: Vec<Loaded>,
     packs: Packs,
+    /// A written rule stops a program that no tool or pack knows.
+    may_name_a_script: bool,
     watched: Watched,
 }
 
@@ -139,7 +142,10 @@ impl Policy {
             paths_matter: documents().flat_map(|document| &document.rules).any(guards_paths),
         };
         let (settings, packs) = (Settings::of(documents()), Packs::new(sources.place(&sources.project, false)));
-        let mut policy = Self { settings, globs, notices: Vec::new(), files, packs, watched };
+        let stopping = documents().flat_map(|document| &document.rules).filter(|rule| rule.action != Decision::Allow);
+        let mut named = stopping.flat_map(|rule| &rule.when.program);
+        let may_name_a_script = named.any(|name| tool::find(&name.text).is_none() && !packs.knows(&name.text));
+        let mut policy = Self { settings, globs, notices: Vec::new(), files, packs, may_name_a_script, watched };
         policy.notices.extend(policy.waiting_for_trust());
         Ok(policy)
     }
@@ -159,6 +165,11 @@ impl Policy {
 
     /// Whether any rule could match a command of this program. Asked at every exec.
     pub fn concerns(&self, program: &str) -> bool {
+        self.names(program) || self.may_name_a_script && launcher::is_shell(program)
+    }
+
+    /// The same, leaving aside the script that a shell may be given.
+    pub fn names(&self, program: &str) -> bool {
         let names_it = |file: &Loaded| file.index.names(&file.document.rules, program);
         self.packs.knows(program) || self.files.iter().any(names_it)
     }

@@ -121,7 +121,7 @@ impl Judge {
             for (index, action) in intent.actions.iter().enumerate() {
                 let scene = Scene { earlier: &intent.actions[..index], ..scene };
                 let inner = |action: &Action| match action {
-                    Action::Command(command) => launcher::launched(command)
+                    Action::Command(command) => launcher::next_layer(command)
                         .filter(|inner| !inner.by_exec || scene.door != Door::Kernel || is_ungated(&command.program))
                         .map(|inner| Action::Command(inner.command)),
                     _ => None,

@@ -16,6 +16,7 @@ use crate::session::{Assessment, Intent};
 use crate::sys::linux::calls::PathAt;
 use crate::sys::path::below;
 use crate::sys::status::Status;
+use crate::tool::launcher;
 
 const SET_USER_ID: u32 = 0o4000;
 
@@ -62,6 +63,10 @@ impl Trap<'_> {
         let mut args = self.readable(memory.strings(argv))?;
         let argv0 = if args.is_empty() { OsString::new() } else { args.remove(0) };
         let Some(name) = program.known_as(&named, &argv0, &status, judge) else { return Ok(()) };
+        if launcher::is_shell(&name) && args.first().is_some_and(|first| first == "-c") && !judge.policy().names(&name)
+        {
+            return Ok(());
+        }
         if name.starts_with("git") && self.inherits_verdict(&status) {
             return Ok(());
         }

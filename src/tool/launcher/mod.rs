@@ -12,7 +12,7 @@ use rustc_hash::FxHashSet;
 use super::args::{Arg, Syntax};
 use crate::model::Command;
 use crate::sys::status::Status;
-use table::{LAUNCHERS, Launcher, Names, PROGRAM_OF, RUNNERS};
+use table::{LAUNCHERS, Launcher, Names, PROGRAM_OF, RUNNERS, SHELL};
 
 const LARGEST_SETTINGS_FILE: u64 = 8 << 20;
 /// The folder of a command in a container: nothing of this machine lies below it.
@@ -76,6 +76,25 @@ pub fn launched(command: &Command) -> Option<Launched> {
     Some(Launched { command: launcher.start(command, options, words)?, by_exec: launcher.by_exec })
 }
 
+pub fn is_shell(program: &str) -> bool {
+    program.ends_with("sh") && SHELL.programs.split(' ').any(|shell| shell == program)
+}
+
+/// What a launcher runs, or the script that a shell is given.
+pub fn next_layer(command: &Command) -> Option<Launched> {
+    if !is_shell(&command.program) {
+        return launched(command);
+    }
+    // `+e` and `+o NAME` are options too. Only the number of words that are left is used.
+    let as_option = |word: &OsString| match word.as_bytes() {
+        [b'+', letters @ ..] => OsStr::from_bytes(&[b"-", letters].concat()).to_owned(),
+        _ => word.clone(),
+    };
+    let (options, words) = SHELL.read(&command.args.iter().map(as_option).collect::<Vec<_>>())?;
+    let typed = command.args.get(command.args.len().checked_sub(words.len())?..)?;
+    Some(Launched { command: SHELL.start(command, options, typed.to_vec())?, by_exec: false })
+}
+
 /// Whether a launcher said that the command runs in a container.
 pub fn is_guest(command: &Command) -> bool {
     command.cwd.starts_with(ELSEWHERE)
@@ -83,7 +102,7 @@ pub fn is_guest(command: &Command) -> bool {
 
 /// A command, and each that it goes on to launch.
 pub fn layers(command: Command) -> impl Iterator<Item = Command> {
-    std::iter::successors(Some(command), |command| Some(launched(command)?.command)).take(64)
+    std::iter::successors(Some(command), |command| Some(next_layer(command)?.command)).take(64)
 }
 
 type Options = Vec<(&'static str, Option<OsString>)>;

@@ -166,6 +166,10 @@ pub static LAUNCHERS: &[Launcher] = &[
     loads(Names::Guest, "sail", "", "h|help"),
 ];
 
+/// Apart from the others: most shells run no script, and a line's reader follows scripts by itself.
+pub static SHELL: Launcher =
+    loads(Names::Script, "sh bash dash ash zsh ksh mksh", "", "o= O= rcfile|init-file= c|s|n|version|help");
+
 pub const RUNNERS: &str = "sh bash dash ash zsh ksh fish xargs make sudo su";
 
 /// Packages, modules and scripts whose program has another name.

@@ -226,3 +226,27 @@ fn the_ssh_that_carries_git_and_rsync_passes() {
         world.run(door, "ssh far.invalid touch $TMPDIR/far/made").held().says("outside.ssh-command");
     }
 }
+
+#[test]
+fn a_rule_on_a_script_holds_it_under_a_shell() {
+    let world = World::new();
+    world.write("deploy.sh", "#!/usr/bin/env bash\necho deployed >> \"$TMPDIR/ran\"\n");
+    world.write("tools/git", "#!/bin/sh\n");
+    world.write("wipe.sh", "rm users.json\n");
+    world.write("users.json", "[1]");
+    world.write(FILE, "[[rule]]\nprogram = 'deploy.sh'\nargs = ['prod']\naction = 'ask'\n");
+    let held =
+        ["bash deploy.sh prod", "sh ./deploy.sh prod", "env A=1 bash -euo pipefail +x -- deploy.sh prod", "sh wipe.sh"];
+    let passing = "bash -n deploy.sh prod && sh -c true deploy.sh prod && sh tools/git push -f && sh deploy.sh test";
+    for line in held {
+        assert_eq!(world.askfirst(&["check", line]).status, Some(10), "{line}");
+    }
+    world.askfirst(&["check", passing]).succeeded();
+    for &door in DOORS {
+        held.iter().for_each(|line| _ = world.run(door, line).held());
+        world.run(door, passing).passed();
+        // One yes is enough, although the script's first line starts a shell on it.
+        world.run_approved(door, "./deploy.sh prod").1.succeeded();
+    }
+    assert_eq!(ran(&world).lines().count(), 2 * DOORS.len());
+}
