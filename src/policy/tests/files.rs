@@ -180,7 +180,7 @@ fn a_leading_slash_as_in_gitignore_is_an_error() {
         ("protect = ['/*.shop']", "`./*.shop`"),
         ("[[rule]]\naction = 'deny'\npaths = '/shop-exports/**'", "`./shop-exports/**`"),
     ] {
-        trust::trust(&home.sources.dirs, &home.write(FILE, text), text).unwrap();
+        crate::policy::trust::trust(&home.sources.dirs, &home.write(FILE, text), text).unwrap();
         let error = Policy::load(&home.sources).err().unwrap().to_string();
         assert!(error.contains("a leading `/`") && error.contains(fix), "{error}");
     }

@@ -100,7 +100,7 @@ impl<'a> Oracle<'a> {
     /// To it, every file is older than the session.
     pub fn new(world: &'a World) -> Self {
         Self {
-            judge: Judge::new(Sources::find(&dirs(world), &world.project, None), Some(i64::MAX)).unwrap(),
+            judge: Judge::new(Sources::find(&dirs(world), &world.project, None), Some(i64::MAX / 2)).unwrap(),
             world,
             launcher: None,
         }

@@ -185,7 +185,7 @@ fn rm_and_mv_go_by_standing() {
         ],
     );
     for door in DOORS {
-        let line = "git rm -qr --cached exports many && git rm -n exports/q.csv && git rm -q docs/a.md && git add many && git mv many lots";
+        let line = "git rm -n exports/q.csv && git rm -qr --cached exports many && git rm -q docs/a.md && git add many && git mv many lots";
         world.run(*door, line).passed();
         world.sh("mv lots many; git reset -q; git checkout -q docs");
     }
@@ -196,10 +196,12 @@ fn a_stash_does_not_make_old_files_new() {
     for door in DOORS {
         for stash in ["git stash -qu", "git stash push -qa", "git add users.json; git stash -q"] {
             let world = shop_with("echo '[1]' > users.json");
-            let line =
-                format!("echo 1 > new.json; {stash}; git stash pop -q; cp /dev/null new.json; cp /dev/null users.json");
-            world.run(*door, &line).held().says("users.json");
+            let line = format!(
+                "echo 1 > new.json; {stash}; git stash pop -q; git reset -q; cp /dev/null new.json; cp /dev/null users.json"
+            );
+            let done = world.run(*door, &line);
             assert_eq!([world.read("users.json"), world.read("new.json")], ["[1]\n", ""], "{door:?}: {stash}");
+            done.held().says("users.json");
         }
     }
 }

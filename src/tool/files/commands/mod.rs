@@ -21,7 +21,7 @@ use crate::sys::copy::is_bsd_tool;
 use crate::sys::path::resolve_through;
 use crate::sys::status::Status;
 use crate::tool::args::{Args, Syntax};
-use crate::tool::{Reading, Scene};
+use crate::tool::{Cover, Reading, Scene};
 
 /// With a `g` in front, they are GNU's on a system that has others.
 pub const PROGRAMS: &[&str] = &[
@@ -136,6 +136,7 @@ impl Call<'_> {
         if !self.is_early && Status::of(path).is_ok_and(is_work) {
             self.add(Change::Link { from: path.to_owned(), to: to.clone() });
         }
+        self.reading.cover.get_or_insert_with(|| Cover::Folder(to.clone()));
         self.add(Change::Write { path: to, how: Write::Replace, content: Content::CopyOf(path.to_owned()) });
     }
 

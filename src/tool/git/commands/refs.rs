@@ -95,13 +95,14 @@ pub fn stash(call: &mut Call) -> Result<()> {
             }
             rehearse_as_typed(call, b"")
         }
+        "push" | "save" if call.has("all") => call.cover(Cover::Folder).and_then(|()| note_stashed(call)),
         "push" | "save" if call.scene.door != Door::Kernel => note_stashed(call),
-        _ if call.has("all") => call.cover(Cover::Folder),
         _ => Ok(()),
     }
 }
 
-/// Files that no commit holds come back from a stash newly born. Only the kernel door sees them go.
+/// Files that no commit holds come back from a stash newly born. Only the kernel door sees them go,
+/// and not in a folder that is covered as a whole.
 fn note_stashed(call: &Call) -> Result<()> {
     let Some(repo) = call.repo()?.filter(|repo| repo.work_tree.is_some()) else { return Ok(()) };
     let others: &[&str] = match () {
