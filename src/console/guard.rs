@@ -20,6 +20,7 @@ pub struct Guard {
     shown: Option<(String, u32)>,
     disturbed: Option<Instant>,
     answered: Option<Instant>,
+    ignored: Option<Instant>,
 }
 
 impl Guard {
@@ -44,7 +45,11 @@ impl Guard {
         let admitted = request.is_none_or(is_shown) && self.disturbed.is_none_or(|then| then.elapsed() >= SETTLE);
         match admitted {
             true => self.answered = Some(Instant::now()),
-            false => self.disturb(),
+            // A key that is held down never counts; one that is pressed again and again soon does.
+            false if self.ignored.replace(Instant::now()).is_some_and(|then| then.elapsed() < REPEAT_INTERVAL) => {
+                self.disturb()
+            }
+            false => {}
         }
         admitted
     }

@@ -8,7 +8,7 @@ use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::sync::Arc;
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
@@ -63,6 +63,14 @@ pub fn receive(mut stream: &UnixStream) -> io::Result<Frame> {
     Ok(Frame { fields, descriptors })
 }
 
+/// Stays awake for as long as a passing call's reply takes, since waking up again costs as much.
+pub fn linger(stream: &UnixStream) {
+    let start = Instant::now();
+    while is_waiting(stream) && start.elapsed() < Duration::from_micros(250) {
+        thread::yield_now();
+    }
+}
+
 /// Whether a caller that sends nothing more while it waits has not hung up.
 pub fn is_waiting(stream: &UnixStream) -> bool {
     !is_readable(stream, PollTimeout::ZERO)
@@ -90,6 +98,7 @@ pub fn serve(listener: Arc<UnixListener>, gate: Arc<Gate>) {
 
 fn answer(stream: &UnixStream, gate: &Arc<Gate>) -> io::Result<()> {
     let pid: Pid = socket::peer(stream)?;
+    linger(stream);
     if !is_readable(stream, PollTimeout::from(2u8)) {
         turn::step_aside();
     }

@@ -60,6 +60,7 @@ fn ask(agent: Agent, wait: Duration, deadline: Instant) -> Result<(Vec<u8>, Stri
         fields.into_iter().chain(env.iter().flat_map(|(name, it)| [name.as_bytes(), it.as_bytes()])),
         &[],
     )?;
+    wire::linger(&stream);
     wait_for(stream.as_fd(), deadline).context("the supervisor has not replied")?;
     match &wire::receive(&stream).context("the supervisor has gone")?.fields[..] {
         [kind, text] => Ok((kind.clone(), String::from_utf8_lossy(text).into_owned())),

@@ -35,6 +35,7 @@ impl Outgoing {
         let lists = args.iter().chain(env.iter().flat_map(|(name, value)| [name, value])).map(OsString::as_os_str);
         let fields = [TAG, &flags, &count].into_iter().chain(texts.into_iter().chain(lists).map(OsStr::as_bytes));
         wire::send(stream, fields, &self.stdin.into_iter().chain(self.stderr).collect::<Vec<_>>())?;
+        wire::linger(stream);
         let Frame { fields, mut descriptors } = wire::receive(stream)?;
         Ok(match fields.as_slice() {
             [word, count] if word == RUN && *count == [descriptors.len() as u8] => Admitted::Run(descriptors.pop()),

@@ -59,7 +59,8 @@ impl Workspace {
         let own =
             [&dirs.config, &dirs.state, &dirs.runtime].into_iter().cloned().chain([PathBuf::from("/etc/askfirst")]);
         // After the clock has been set back, it will pass older files' births during the session.
-        let is_ahead = Status::of(project).is_ok_and(|status| status.born.max(status.modified) > started + CLOCK_SLACK);
+        let is_ahead = Status::of(project)
+            .is_ok_and(|status| status.born.max(status.modified) > started.saturating_add(CLOCK_SLACK));
         Self {
             project: project.to_owned(),
             started,
