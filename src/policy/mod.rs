@@ -31,7 +31,7 @@ use crate::store::saved::Limits;
 use crate::sys::dirs::Dirs;
 use crate::tool::files::Globs;
 use crate::tool::{self, launcher};
-pub use edit::{Appended, Trusting, append};
+pub use edit::{Trusting, append};
 use layers::{Loaded, Watched};
 use packs::Packs;
 pub use rule::Rule;

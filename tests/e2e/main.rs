@@ -12,6 +12,7 @@ mod kernel;
 mod lessons;
 mod load;
 mod log;
+mod manual;
 mod people;
 mod policy;
 mod scenarios;

@@ -140,8 +140,8 @@ fn a_venv_with_pip_pytest_and_a_pre_commit_hook() {
             source_of("toolz==1.0.0")
         ),
         &[
-            "python3 -m venv .venv; . .venv/bin/activate; pip -q install pytest pytest-cov pre-commit six; pytest -q --cov=toolz toolz/tests/test_dicttoolz.py | grep -o '[0-9]* passed'",
-            ". .venv/bin/activate; pip -q uninstall -y six; pip -q install -U pip; pip -q install -e .; pytest -q --cov=toolz toolz/tests/test_dicttoolz.py | grep -o '[0-9]* passed'",
+            "python3 -m venv .venv; . .venv/bin/activate; pip -q install pytest pytest-cov pre-commit six; python -m pytest -q --cov=toolz toolz/tests/test_dicttoolz.py | grep -o '[0-9]* passed'",
+            ". .venv/bin/activate; pip -q uninstall -y six; pip -q install -U pip; pip -q install -e .; python -m pytest -q --cov=toolz toolz/tests/test_dicttoolz.py | grep -o '[0-9]* passed'",
             ". .venv/bin/activate; pre-commit install >/dev/null; echo '# unstaged' >> setup.py; echo TYPO >> README.rst; git add README.rst",
             ". .venv/bin/activate; git commit -qm one >/dev/null 2>&1 || git add README.rst; git commit -qm one >/dev/null; tail -qn1 setup.py README.rst",
             "rm -rf .venv; find . -name __pycache__ -prune -exec rm -r {} +",

@@ -1,5 +1,4 @@
 //! A scratch home folder with a project in it, and ways to run askfirst there.
-#![allow(dead_code)]
 
 pub mod pty;
 
