@@ -1,12 +1,24 @@
 //! What passing work costs behind each door.
 
+use std::process::Stdio;
+
 use anyhow::Result;
 
 use crate::rig::{FLOOR, KERNEL, NATIVE, Rig, SHIMS, limit, ratio, rounds};
 
 /// Other guards, by the command that answers Claude Code's hook.
-const OTHER_HOOKS: &[&str] = &["kintsugi-hook", "termaxa hook", "shellfirm hook", "cc-safety-net --claude-code"];
-const OTHER_WRAPPERS: &[&str] = &[];
+const OTHER_HOOKS: &[&str] = &["kintsugi-hook", "cc-safety-net hook --coding-cli"];
+const OTHER_DAEMONS: &[&str] = &["kintsugi-daemon"];
+const OTHER_WRAPPERS: &[&str] = &["sandlock run -r /usr -r /etc -w /dev/null -w ../.. --"];
+
+/// Another guard's daemon, for as long as this lives.
+struct Daemon(std::process::Child);
+
+impl Drop for Daemon {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}
 
 fn installed(lines: &[&str]) -> Vec<(String, String)> {
     let folders: Vec<_> = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
@@ -62,6 +74,10 @@ pub fn commands(rig: &Rig) -> Result<()> {
 }
 
 pub fn hooks(rig: &Rig) -> Result<()> {
+    let start = |(_, line): (String, String)| {
+        Ok(Daemon(rig.command(&line)?.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?))
+    };
+    let _daemons = installed(OTHER_DAEMONS).into_iter().map(start).collect::<Result<Vec<_>>>()?;
     let script = (0..200).map(|n| format!("grep -c x src/f{n}.rs | sort >/dev/null")).collect::<Vec<_>>().join("\n");
     let lines = [
         ("`ls -la && git status`", "ls -la && git status --short"),
@@ -76,7 +92,7 @@ pub fn hooks(rig: &Rig) -> Result<()> {
         for (other, hook) in installed(OTHER_HOOKS) {
             ratio(
                 &format!("... the same call to {other}"),
-                rig.inside(NATIVE, 50, "call.json", &hook)?,
+                rig.inside(NATIVE, 31, "call.json", &hook)?,
                 ("`/bin/true`", unit),
                 None,
             );

@@ -71,7 +71,7 @@ impl Rig {
         let rig = Self { project: root.join("home/shop"), root, _scratch: scratch };
         ["home/shop", "tmp", "run", "bin"].iter().try_for_each(|name| std::fs::create_dir_all(rig.root.join(name)))?;
         let speed = std::env::current_exe()?;
-        std::os::unix::fs::symlink(&speed, rig.root.join("bin/speed"))?;
+        std::fs::copy(&speed, rig.root.join("bin/speed"))?;
         std::fs::copy(speed.with_file_name("../askfirst"), rig.root.join("bin/askfirst"))?;
         rig.sh("git config --global user.name Dev; git config --global user.email dev@example.invalid; git config --global gc.auto 0; git init -qb main")?;
         Ok(rig)
