@@ -127,8 +127,11 @@ impl Part {
 
     /// The same for a retry of the same action on the same server.
     fn key(&self) -> u64 {
-        let targets: Vec<_> =
-            self.effects().iter().filter(|effect| effect.file().is_none()).map(|effect| &effect.target).collect();
+        let targets: Vec<_> = self.effects()[self.of_changes..]
+            .iter()
+            .filter(|effect| effect.file().is_none())
+            .map(|effect| &effect.target)
+            .collect();
         match &self.action {
             Action::Command(Command { program, args, cwd, input, .. }) => {
                 let mut start = Vec::new();
@@ -146,6 +149,16 @@ impl Part {
             }
             Action::Change(change) => hash(change),
             Action::Unknown(_) => hash(targets),
+        }
+    }
+}
+
+impl Drop for Assessment {
+    /// Freeing a large tree's effects takes long enough for the caller to notice.
+    fn drop(&mut self) {
+        if self.parts.iter().any(|part| part.effects().len() > 10_000) {
+            let parts = std::mem::take(&mut self.parts);
+            let _ = std::thread::Builder::new().spawn(move || drop(parts));
         }
     }
 }

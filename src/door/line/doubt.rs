@@ -70,7 +70,7 @@ impl Walk<'_> {
         if !has_unknown && (!self.disk.has_writes() || tool::files::TOOL.programs.contains(&&*command.program)) {
             return;
         }
-        for part in self.assess(vec![Action::Command(command.clone())], &command.cwd).parts {
+        for part in std::mem::take(&mut self.assess(vec![Action::Command(command.clone())], &command.cwd).parts) {
             if part.reading.scripts.iter().any(|script| self.disk.written(script).is_some()) {
                 self.doubt(&tool::UNKNOWN, "it runs a file that the same line writes first");
             }

@@ -58,7 +58,7 @@ impl Walk<'_> {
     }
 
     fn note_backups(&mut self, command: &Command) {
-        for part in self.assess(vec![Action::Command(command.clone())], &command.cwd).parts {
+        for part in std::mem::take(&mut self.assess(vec![Action::Command(command.clone())], &command.cwd).parts) {
             for change in part.reading.changes {
                 if let Change::Move { from, to } = change {
                     self.disk.add_move(from, to);

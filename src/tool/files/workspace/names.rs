@@ -1,21 +1,42 @@
 //! What well-known names say about files and folders.
 
-use std::collections::HashSet;
 use std::sync::LazyLock;
 
+use rustc_hash::FxHashSet;
+
 /// A set of names, written as words.
-pub struct Names(LazyLock<HashSet<&'static str, rustc_hash::FxBuildHasher>>);
+pub struct Names(LazyLock<Set>);
+
+struct Set {
+    names: FxHashSet<&'static str>,
+    /// For each first byte, a bit for each length. A large walk asks a dozen sets about every file,
+    /// and nearly always this is enough to say no.
+    lengths: [u32; 32],
+}
+
+fn outline(name: &str) -> (usize, u32) {
+    (name.bytes().next().map_or(0, |first| usize::from(first % 32)), 1 << (name.len() % 32))
+}
+
+impl Set {
+    fn of(words: &'static str) -> Self {
+        let mut lengths = [0; 32];
+        words.split_ascii_whitespace().map(outline).for_each(|(first, length)| lengths[first] |= length);
+        Self { names: words.split_ascii_whitespace().collect(), lengths }
+    }
+}
 
 impl Names {
     pub fn has(&self, name: &str) -> bool {
-        self.0.contains(name)
+        let (first, length) = outline(name);
+        self.0.lengths[first] & length != 0 && self.0.names.contains(name)
     }
 }
 
 macro_rules! names {
     ($($(#[$doc:meta])* $name:ident = $words:literal;)*) => {$(
         $(#[$doc])*
-        pub static $name: Names = Names(LazyLock::new(|| $words.split_ascii_whitespace().collect()));
+        pub static $name: Names = Names(LazyLock::new(|| Set::of($words)));
     )*};
 }
 
