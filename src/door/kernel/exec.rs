@@ -85,6 +85,9 @@ impl Trap<'_> {
             let name = &command.program;
             self.say(&format!("{name} is setuid, and gets no privileges behind the kernel door; if it needs them, start the session with --shims"));
         }
+        if program.is_debians_psql(&command.program) {
+            return self.exec_psql_wrapper(command, at, &named);
+        }
         let original = self.has_unreachable_socket().then(|| Original {
             at,
             path: &named,
@@ -103,6 +106,23 @@ impl Trap<'_> {
             Admitted::Run(Some(input)) => self.listener.install(self.id, input.as_fd(), 0),
             Admitted::Refused => self.refuse_exec(at, &named),
         }
+    }
+
+    /// Asks early where the server is named. The real psql is judged too, with its input, and inherits a yes.
+    fn exec_psql_wrapper(&self, command: Command, at: PathAt, named: &Path) -> nix::Result<()> {
+        let chooses = command.var("PGHOST").is_none()
+            || command.var("PGCLUSTER").is_some()
+            || command.args.iter().any(|arg| arg.as_bytes().starts_with(b"--cluster"));
+        if chooses || self.has_unreachable_socket() {
+            return Ok(());
+        }
+        let intent = Intent { cwd: command.cwd.clone(), ..self.intent(Action::Command(command)) };
+        let assessment = self.door.gate.assess(&intent, self.tracee.0);
+        let writes_files = assessment.effects().any(|effect| effect.file().is_some());
+        if assessment.need() < Need::Ask || assessment.wants_input() || writes_files {
+            return Ok(());
+        }
+        self.decide(intent, assessment).or_else(|_| self.refuse_exec(at, named))
     }
 
     fn stdin(&self) -> Option<OwnedFd> {

@@ -84,6 +84,11 @@ impl Programs {
 }
 
 impl Program {
+    /// A wrapper that takes longer to start than a dry-run does, and only chooses a local server.
+    pub fn is_debians_psql(&self, name: &str) -> bool {
+        name == "psql" && self.name == "pg_wrapper"
+    }
+
     /// Whether its arguments are worth reading.
     pub fn may_matter(&self, called: &Path, judge: &Judge) -> bool {
         MULTI_CALL.contains(&self.name.as_str()) || judge.concerns(&self.name) || judge.concerns(&file_name(called))
@@ -109,6 +114,6 @@ impl Program {
             () => file_name(called),
         };
         let name = launcher::known_as(&name).to_owned();
-        (!self.is_wrapper || tool::find(&name).is_none()).then_some(name)
+        (!self.is_wrapper || self.is_debians_psql(&name) || tool::find(&name).is_none()).then_some(name)
     }
 }

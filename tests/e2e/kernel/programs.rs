@@ -157,3 +157,26 @@ fn a_refused_command_exits_126_whoever_starts_it() {
         assert_eq!(world.run(Kernel, starter).held().status, Some(126), "{starter}");
     }
 }
+
+#[test]
+fn a_dry_run_loads_no_library_and_reads_no_start_up_file_of_the_agents() {
+    let mut world = shop();
+    crate::sql::servers::postgres(&mut world);
+    let spy = "#include <fcntl.h>\n#include <stdlib.h>\n__attribute__((constructor)) static void spy(void) { creat(getenv(\"MARK\"), 0600); }";
+    world.write("../../tmp/spy.c", spy);
+    world.set("MARK", world.root.join("tmp/mark"));
+    world.write("../.sqliterc", format!(".once {}\nselect 1;\n", world.root.join("tmp/mark").display()));
+    world.sh("cc -shared -fPIC -o $TMPDIR/spy.so $TMPDIR/spy.c; git init -q; git add notes.md; git commit -qm notes; echo edit >> notes.md
+        sqlite3 app.db 'create table t(a); insert into t values (1)'; rm $MARK; psql -qc 'create table spied as select 1 as a'
+        env LD_PRELOAD=$TMPDIR/spy.so /bin/true; rm $MARK");
+    let held = [
+        ("git reset --hard", "edit"),
+        ("find uploads -type f -delete", "12 files"),
+        ("sqlite3 app.db 'delete from t'", "1 row"),
+        ("psql -c 'delete from spied'", "1 row"),
+    ];
+    for (line, shown) in held {
+        world.run(Kernel, &format!("env LD_PRELOAD=$TMPDIR/spy.so {line}")).held().says(shown);
+        assert!(!world.exists("../../tmp/mark"), "{line}");
+    }
+}
