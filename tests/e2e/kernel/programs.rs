@@ -165,14 +165,15 @@ fn a_dry_run_loads_no_library_and_reads_no_start_up_file_of_the_agents() {
     let spy = "#include <fcntl.h>\n#include <stdlib.h>\n__attribute__((constructor)) static void spy(void) { creat(getenv(\"MARK\"), 0600); }";
     world.write("../../tmp/spy.c", spy);
     world.set("MARK", world.root.join("tmp/mark"));
-    world.write("../.sqliterc", format!(".once {}\nselect 1;\n", world.root.join("tmp/mark").display()));
+    // sqlite3 looks for `.sqliterc` in the account's real home, so the test names one.
+    world.write("sqliterc", format!(".once {}\nselect 1;\n", world.root.join("tmp/mark").display()));
     world.sh("cc -shared -fPIC -o $TMPDIR/spy.so $TMPDIR/spy.c; git init -q; git add notes.md; git commit -qm notes; echo edit >> notes.md
-        sqlite3 app.db 'create table t(a); insert into t values (1)'; rm $MARK; psql -qc 'create table spied as select 1 as a'
+        sqlite3 -init sqliterc app.db 'create table t(a); insert into t values (1)'; rm $MARK; psql -qc 'create table spied as select 1 as a'
         env LD_PRELOAD=$TMPDIR/spy.so /bin/true; rm $MARK");
     let held = [
         ("git reset --hard", "edit"),
         ("find uploads -type f -delete", "12 files"),
-        ("sqlite3 app.db 'delete from t'", "1 row"),
+        ("sqlite3 -init sqliterc app.db 'delete from t'", "1 row"),
         ("psql -c 'delete from spied'", "1 row"),
     ];
     for (line, shown) in held {
