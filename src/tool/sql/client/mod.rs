@@ -37,5 +37,12 @@ fn settings_file(path: &Path) -> String {
 }
 
 fn user_name() -> String {
-    nix::unistd::User::from_uid(nix::unistd::geteuid()).ok().flatten().map(|user| user.name).unwrap_or_default()
+    account_field(0).or_else(|| std::env::var("USER").ok()).unwrap_or_default()
+}
+
+/// Read from the file, since a static binary must not load the system's name services.
+fn account_field(index: usize) -> Option<String> {
+    let (accounts, user) = (std::fs::read_to_string("/etc/passwd").ok()?, nix::unistd::geteuid().to_string());
+    let account = accounts.lines().find(|account| account.split(':').nth(2) == Some(&user))?;
+    account.split(':').nth(index).map(str::to_owned)
 }

@@ -63,11 +63,7 @@ pub fn read(script: &mut Script) -> Result<()> {
 
 /// sqlite3 looks for the home folder in the user database first, and versions differ in the rest.
 fn startup_files(script: &Script) -> Vec<PathBuf> {
-    // Read directly, since a static binary must not load the system's name services.
-    let (accounts, user) =
-        (std::fs::read_to_string("/etc/passwd").unwrap_or_default(), nix::unistd::getuid().to_string());
-    let account = accounts.lines().find(|account| account.split(':').nth(2) == Some(&user));
-    let listed_home = account.and_then(|account| account.split(':').nth(5)).map(std::path::PathBuf::from);
+    let listed_home = super::account_field(5).map(PathBuf::from);
     let config = script.var("XDG_CONFIG_HOME").unwrap_or("~/.config".into());
     let home = listed_home.unwrap_or_else(|| script.path("~"));
     vec![script.path(config).join("sqlite3/sqliterc"), home.join(".sqliterc")]
