@@ -178,13 +178,13 @@ impl Judge {
             for part in assessment.parts.iter().filter(|part| part.verdict.need() > Need::Pass) {
                 let is_asked = told.is_some() && part.verdict.need() == Need::Ask;
                 // A program's temporary file is not worth moving back.
- let moves_scrap = |file: &FileTarget| file.loss == Loss::Nothing && matches!(file.standing, Standing::New | Standing::Disposable);
- if is_asked && (part.command().is_some() || !part.effects().iter().filter_map(Effect::file).any(moves_scrap)) {
+                let moves_scrap = |file: &FileTarget| { file.loss == Loss::Nothing && matches!(file.standing, Standing::New | Standing::Disposable) };
+                if is_asked && (part.command().is_some() || !part.effects().iter().filter_map(Effect::file).any(moves_scrap)) {
                     files::save::moves(&part.reading.changes, saving)?;
                 }
                 // Only an obstacle that the person knew of excuses a save.
- let is_excused = |told: String| matches!(files::save::promise(part.effects(), &scene), Undo::No(why) if told.contains(&why));
- if !is_asked || !told.filter(|told| !matches!(told, Undo::Yes(_))).and_then(Undo::sentence).is_some_and(is_excused) {
+                let is_excused = |told: String| matches!(files::save::promise(part.effects(), &scene), Undo::No(why) if told.contains(&why));
+                if !is_asked || !told.filter(|told| !matches!(told, Undo::Yes(_))).and_then(Undo::sentence).is_some_and(is_excused) {
                     files::save::save(part.effects(), &scene, saving)?;
                 }
                 if let Some(preview) = &part.reading.preview

@@ -15,12 +15,11 @@ use super::Agent;
 use super::install::{Installation, hook_command, plugin, put, settings};
 use crate::sys::dirs::Dirs;
 use crate::sys::path::search;
+use crate::tool::files::magic::COMPILED;
 
 /// Claude Code moves a command to the background after 120 s, and then shows only a file's name.
 const CLAUDE_WAIT: Duration = Duration::from_secs(100);
 const PACKAGES: [&str; 2] = ["node_modules/@openai/codex", "node_modules/@github/copilot"];
-/// How ELF and Mach-O programs start.
-const COMPILED: [&[u8; 4]; 3] = [b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe"];
 
 /// Keeps an agent from handing its commands to a daemon outside the session, and hooks its file tools.
 /// Returns the default wait, where the agent would otherwise never show its model the dry-run.

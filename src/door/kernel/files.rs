@@ -249,7 +249,7 @@ impl Trap<'_> {
             || (SYSTEM_PACKAGERS.contains(&program.as_str()) && change.paths().all(is_system))
             || (program == "touch" && matches!(change, Change::Write { how: Write::Edit, .. }))
             // It makes empty files to mount over.
- || (program == "bwrap" && assessment.effects().filter_map(Effect::file).all(|file| file.status.is_none()))
+            || (program == "bwrap" && assessment.effects().filter_map(Effect::file).all(|file| file.status.is_none()))
             || matches!(call, Call::TruncateOpen { descriptor, .. } if self.was_judged_when_opened(descriptor))
             || self.is_sqlite_upkeep(change, call)
     }

@@ -6,7 +6,6 @@
 //! takes that lock with none held. In exclusive WAL mode there is no `-shm`, and the sign is that it
 //! opens the `-wal` with the database locked for writing.
 
-use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -15,17 +14,15 @@ use crate::model::{Action, Change, Content, Need, Write};
 use crate::session::hash;
 use crate::sys::linux::calls::Call;
 use crate::sys::process::Process;
+use crate::sys::status::Status;
+use crate::tool::files::magic::has_sqlite_header;
 
 const RESERVED_BYTE: i64 = 0x4000_0001;
 const WAL_WRITE_BYTE: i64 = 120;
 const WAL_READ_BYTES: std::ops::RangeInclusive<i64> = 123..=127;
 
 fn is_database(path: &Path) -> bool {
-    let mut header = [0; 16];
-    let is_file = crate::sys::status::Status::of(path).is_ok_and(|status| status.is_file());
-    is_file
-        && std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut header)).is_ok()
-        && &header == b"SQLite format 3\0"
+    Status::of(path).is_ok_and(|status| status.is_file()) && has_sqlite_header(path)
 }
 
 fn without_ending(path: &Path, endings: &[&str]) -> Option<PathBuf> {

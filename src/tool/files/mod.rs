@@ -2,6 +2,7 @@
 
 mod commands;
 mod effects;
+pub mod magic;
 pub mod preview;
 pub mod save;
 mod workspace;

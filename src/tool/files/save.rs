@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, Metadata};
-use std::io::{ErrorKind, Read};
+use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -11,7 +11,7 @@ use nix::unistd::{AccessFlags, access};
 
 use crate::model::{Change, Door, Effect, FileTarget, Loss, Need, Standing, Undo, text};
 use crate::store::saved::{Method, Moved, Saving, cost};
-use crate::sys::copy::{self, Attributes};
+use crate::sys::copy::Attributes;
 use crate::sys::dirs::Dirs;
 use crate::sys::path::resolve_through;
 use crate::sys::status::Status;
@@ -170,11 +170,6 @@ pub fn with_ending(path: &Path, ending: impl AsRef<OsStr>) -> PathBuf {
 }
 
 fn is_database(path: &Path, found: &Metadata) -> bool {
-    let mut start = [0; 16];
     // A database is made of whole pages, which spares opening nearly every other file.
-    found.is_file()
-        && found.len() > 0
-        && found.len().is_multiple_of(512)
-        && copy::open_regular(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
-        && start == *b"SQLite format 3\0"
+    found.is_file() && found.len() > 0 && found.len().is_multiple_of(512) && super::magic::has_sqlite_header(path)
 }
